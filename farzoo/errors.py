@@ -1,0 +1,16 @@
+"""The error for a mistake that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FarzooError(Exception):
+    """Says what is wrong, where, and what to do. The command line prints it and exits with 2."""
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> FarzooError:
+    """The error for a name that does not exist, with the nearest name and those that do."""
+    names = sorted(known)
+    nearest = get_close_matches(name.lower(), names, n=1)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return FarzooError(f"Unknown {what} '{name}'.{hint}\nChoose from: {', '.join(names) or '(none)'}")

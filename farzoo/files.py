@@ -1,0 +1,29 @@
+"""Writing a file so that it is either whole or absent."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from farzoo.errors import FarzooError
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which replaces `path` once the block has ended without an error."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise FarzooError(
+            f"Cannot write {path}: {error.strerror or error}.\n"
+            "Free some disk space, or choose another place. Any earlier copy of the file is intact."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()

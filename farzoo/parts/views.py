@@ -1,0 +1,40 @@
+"""The contract for view-makers, which augment training images."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from farzoo.parts.contract import Part, Rows
+
+
+class Views(Part):
+    """Makes one view of each image in a batch, on the batch's device.
+
+    `forward(images, draws, rows)` takes and gives uint8 images, N x 3 x H x W. All its randomness comes
+    from `draws`, N x `DRAWS` and uniform in [0, 1), which is what lets a view be cached and a run resume.
+    `rows` are the images' places in what `prepare` was given.
+    """
+
+    DRAWS: ClassVar[int] = 16
+
+    def prepare(self, heat_maps: Callable[[Tensor], Tensor], images: Rows, targets: Tensor) -> None:
+        """Looks at the training images before a stage, and keeps what it needs in buffers.
+
+        `heat_maps(images)` gives each label's evidence, N x C x h x w, by the model so far.
+        """
+
+    def epoch(self, targets: Tensor) -> Tensor:
+        """The rows that make up one epoch. Repeat a row to show it more often."""
+        return torch.arange(len(targets))
+
+
+def warp(images: Tensor, affine: Tensor) -> Tensor:
+    """Resamples each image, reflecting at its edges, as floats from 0 to 255.
+
+    `affine` is N x 2 x 3, from output to input positions, where an image spans -1 to 1 on both axes.
+    """
+    grid = functional.affine_grid(affine, list(images.shape), align_corners=False)
+    return functional.grid_sample(images.float(), grid, padding_mode="reflection", align_corners=False)

@@ -1,0 +1,53 @@
+"""The hooks that a plugin may implement."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pluggy
+
+from farzoo.registry.specs import DatasetSpec, PartSpec
+
+hookspec = pluggy.HookspecMarker("farzoo")
+hookimpl = pluggy.HookimplMarker("farzoo")
+
+
+@hookspec
+def farzoo_backbones() -> Iterable[PartSpec]:
+    """Parts that turn images into maps."""
+    raise NotImplementedError
+
+
+@hookspec
+def farzoo_heads() -> Iterable[PartSpec]:
+    """Parts that turn maps into a vector or into per-label features."""
+    raise NotImplementedError
+
+
+@hookspec
+def farzoo_relations() -> Iterable[PartSpec]:
+    """Parts that mix per-label features across labels."""
+    raise NotImplementedError
+
+
+@hookspec
+def farzoo_classifiers() -> Iterable[PartSpec]:
+    """Parts that turn features into one score for each label."""
+    raise NotImplementedError
+
+
+@hookspec
+def farzoo_views() -> Iterable[PartSpec]:
+    """Parts that make augmented views of training images."""
+    raise NotImplementedError
+
+
+@hookspec
+def farzoo_datasets() -> Iterable[DatasetSpec]:
+    """Synthetic samples, which a recipe trains on when it is given no data."""
+    raise NotImplementedError
+
+
+@hookspec
+def farzoo_recipes() -> Mapping[str, Mapping[str, Any]]:
+    """Recipes by name, each in the form of a table of a recipe file."""
+    raise NotImplementedError

@@ -1,0 +1,47 @@
+"""The light records that plugins' hooks return. Nothing here imports torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Task = Literal["multi-label", "single-label"]
+Signal = Literal["images", "maps", "vector", "per-label", "scores"]
+
+TASKS: tuple[Task, ...] = ("multi-label", "single-label")
+
+
+class Options(BaseModel):
+    """Base of every options model. A field's docstring is its description in `farzoo show`."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, validate_default=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """A named thing whose code is imported only when it is used."""
+
+    name: str
+    summary: str
+    target: str
+    """Where the code is, as `package.module:Name`."""
+    options: type[Options] = Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartSpec(Spec):
+    """A backbone, head, relation module, classifier or view-maker. Its target is a `Part`."""
+
+    takes: Signal
+    gives: Signal
+    tasks: tuple[Task, ...] = TASKS
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetSpec(Spec):
+    """A synthetic sample. Its target is `draw(options, folder)`, which fills an empty folder with data."""
+
+    version: int = 1
+    """Raise it when the drawing changes, so that a stored copy is drawn again."""
