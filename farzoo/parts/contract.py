@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
 from torch import Tensor, nn
 
+from farzoo.registry.catalog import Entry
 from farzoo.registry.specs import Task
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class Part(nn.Module):
     version: ClassVar[int] = 1
     """Raise it when the same weights give another output, so that cached features are computed again."""
     output: Shapes
+    origin: Entry
+    """The part's name and plugin, set by `build_part`."""
 
     def __init__(self, options: Any, shapes: Shapes, context: Context) -> None:
         super().__init__()

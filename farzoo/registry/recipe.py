@@ -1,0 +1,91 @@
+"""What a recipe holds: parts, and the stages that train them."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from farzoo.registry.specs import Options
+from farzoo.registry.validation import Slot
+
+SlotName = Literal["backbone", "head", "relation", "classifier"]
+Precision = Literal["auto", "fp32", "bf16", "fp16"]
+Side = Annotated[int, Field(ge=16, le=4096)]
+
+SLOTS: tuple[SlotName, ...] = ("backbone", "head", "relation", "classifier")
+
+
+class Stage(Options):
+    """One step of training."""
+
+    learn: tuple[SlotName, ...] = Field(min_length=1)
+    """The slots that learn. All others are frozen."""
+    backbone_depth: float = Field(default=1.0, gt=0, le=1)
+    """The fraction of the backbone's blocks, from its end, that learns."""
+    skip: tuple[Literal["relation"], ...] = ()
+    """Slots that this stage leaves out."""
+    stand_ins: dict[Literal["head", "relation", "classifier"], Slot] = Field(default_factory=dict)
+    """Parts that take a slot for this stage alone."""
+    views: Slot | None = None
+    """The view-maker that augments the training images."""
+    cached_views: int = Field(default=2, ge=1, le=64)
+    """Views of each image, the plain one included, where the backbone's front is frozen."""
+    epochs: int = Field(default=10, ge=1, le=10_000)
+    """Passes over the training images."""
+    min_steps: int = Field(default=0, ge=0)
+    """On a small set, epochs are added to reach this many steps, up to four times `epochs`."""
+    batch_size: int = Field(default=16, ge=2)
+    """Images in one step."""
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    """Both are fused."""
+    lr: float = Field(default=1e-3, gt=0)
+    """The highest learning rate."""
+    backbone_lr: float | None = Field(default=None, gt=0)
+    """The backbone's highest learning rate, if not `lr`."""
+    schedule: Literal["cosine", "exponential"] = "cosine"
+    """A short warm-up and then a cosine to zero, or a steady decay to a tenth."""
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    """SGD's momentum, or Adam's first beta."""
+    weight_decay: float = Field(default=0.01, ge=0)
+    """Applies to weights, not to biases or norms."""
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
+    """How far the cross-entropy's targets move toward uniform."""
+
+
+class DecisionOptions(Options):
+    """How probabilities become labels."""
+
+    threshold: float = Field(default=0.5, gt=0, lt=1)
+    """In a multi-label task, a label is given from this probability up."""
+    margin: float = Field(default=0.2, ge=0, le=1)
+    """A score this near to changing the verdict sends the image to review."""
+
+
+class Recipe(Options):
+    """A model and its training. Once resolved, it names every option and extends nothing."""
+
+    name: str
+    summary: str = ""
+    """One line for `farzoo list`."""
+    image_size: Side | tuple[Side, Side] = 224
+    """The side of a square whose area the input has, at the data's aspect ratio; or [height, width]."""
+    max_enlargement: float = Field(default=2.0, ge=1)
+    """The input is made smaller where the usual image would be enlarged more than this."""
+    backbone: Slot
+    head: Slot
+    relation: Slot | None = None
+    classifier: Slot
+    stages: dict[str, Stage] = Field(min_length=1)
+    epochs_scale: float = Field(default=1.0, gt=0, le=100)
+    """Multiplies every stage's epochs."""
+    precision: Precision = "auto"
+    """`auto` is bf16 where the hardware has it, fp16 on older CUDA GPUs, and otherwise fp32."""
+    decision: DecisionOptions = DecisionOptions()
+    sample: Slot | None = None
+    """The synthetic sample to train on when there is no `--data`."""
+
+    def slots(self, stage: Stage | None = None) -> dict[SlotName, Slot]:
+        """The parts in order: of the final model, or as a stage sees them."""
+        slots = {name: getattr(self, name) for name in SLOTS}
+        if stage:
+            slots |= {**stage.stand_ins, **dict.fromkeys(stage.skip)}  # type: ignore[dict-item]
+        return {name: slot for name, slot in slots.items() if slot}

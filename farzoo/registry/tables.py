@@ -1,0 +1,90 @@
+"""Recipes as plain tables: finding one, and laying other tables over it."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from farzoo.errors import FarzooError, unknown_name
+from farzoo.registry.catalog import catalog
+from farzoo.registry.recipe import Recipe
+
+Table = dict[str, Any]
+
+
+def recipe_table(reference: str | Path) -> Table:
+    """The recipe with this name, or in `FILE.toml` or `FILE.toml:NAME`, laid over what it extends."""
+    text = str(reference)
+    file, _, name = text.rpartition(":") if ".toml:" in text.lower() else (text, "", "")
+    if not file.lower().endswith(".toml"):
+        return _inherit(text, {}, ()) | {"name": text}
+    tables = _read(Path(file))
+    if not name and len(tables) != 1:
+        raise FarzooError(f"{file} holds {len(tables)} recipes ({', '.join(tables)}). Name one: {file}:NAME")
+    name = name or next(iter(tables))
+    if name not in tables:
+        raise unknown_name(f"recipe in {file}", name, tables)
+    return _inherit(name, tables, ()) | {"name": name}
+
+
+def _read(path: Path) -> Table:
+    if not path.is_file():
+        raise FarzooError(f"There is no recipe file {path}.")
+    try:
+        tables = tomllib.loads(str(from_bytes(path.read_bytes()).best()))
+    except tomllib.TOMLDecodeError as error:
+        raise FarzooError(f"{path} is not valid TOML: {error}.") from None
+    is_one_bare_recipe = any(key in Recipe.model_fields or not isinstance(value, dict) for key, value in tables.items())
+    return {path.stem: tables} if is_one_bare_recipe else tables
+
+
+def _inherit(name: str, local: Mapping[str, Table], heirs: tuple[str, ...]) -> Table:
+    if name in local:
+        # Dropping the name lets a user's recipe extend the built-in one that it is named after.
+        table, local = dict(local[name]), {key: value for key, value in local.items() if key != name}
+    elif name in heirs and (heirs.count(name) > 1 or name not in catalog().of_kind("recipe")):
+        raise FarzooError(f"Recipes extend each other in a circle: {' -> '.join((*heirs, name))}.")
+    else:
+        table = dict(catalog().find("recipe", name).value)
+    parent = table.pop("extends", None)
+    return overlay(_inherit(str(parent), local, (*heirs, name)) if parent else {}, table)
+
+
+def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
+    """Merges tables key by key. A slot that names another part starts afresh, since its options differ."""
+    merged = dict(base) if changes.get("part", base.get("part")) == base.get("part") else {}
+    for key, change in changes.items():
+        below = merged.get(key)
+        if isinstance(change, Mapping):
+            merged[key] = overlay(below if isinstance(below, Mapping) else {}, change)
+        else:
+            merged[key] = change
+    return merged
+
+
+def nest(settings: Mapping[str, Any]) -> Table:
+    """Turns dotted keys into tables. Text stays text for the options to convert, unless it is a list or table."""
+    table: Table = {}
+    for dotted, value in settings.items():
+        *parents, key = dotted.split(".")
+        inner = table
+        for parent in parents:
+            inner = inner.setdefault(parent, {})
+            if not isinstance(inner, dict):
+                raise FarzooError(f"'{dotted}' cannot be set together with '{parent}'.")
+        inner[key] = _parse(dotted, value)
+    return table
+
+
+def _parse(key: str, value: Any) -> Any:
+    # A data option may be a regular expression, which can start with a bracket too.
+    if not isinstance(value, str) or not value.startswith(("[", "{")):
+        return value
+    try:
+        return tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        if key.startswith("data."):
+            return value
+        raise FarzooError(f"The value of '{key}' is not a TOML list or table. Quote words: [\"head\"].") from None
