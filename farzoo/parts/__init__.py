@@ -7,36 +7,57 @@ from farzoo.errors import FarzooError
 from farzoo.progress import log, progress
 from farzoo.registry.hooks import hookimpl
 from farzoo.registry.specs import DatasetSpec, Options, PartSpec, Task
+from farzoo.registry.validation import Slot, resolve_slot
 
 if TYPE_CHECKING:
     from farzoo.data.taxonomy import Taxonomy
+    from farzoo.parts.build import build_part
     from farzoo.parts.contract import Backbone, Classifier, Context, Part, Rows, Shape, Shapes
+    from farzoo.parts.maps import join_maps
+    from farzoo.parts.resampling import grouped_folds
+    from farzoo.parts.scaling import IMPOSSIBLE, sigmoid_weights, softmax_weights
+    from farzoo.parts.svm import LinearSvm, fit_svms
     from farzoo.parts.views import Views, warp
 
 _LAZY = {
     "farzoo.data.taxonomy": ("Taxonomy",),
+    "farzoo.parts.build": ("build_part",),
     "farzoo.parts.contract": ("Backbone", "Classifier", "Context", "Part", "Rows", "Shape", "Shapes"),
+    "farzoo.parts.maps": ("join_maps",),
+    "farzoo.parts.resampling": ("grouped_folds",),
+    "farzoo.parts.scaling": ("IMPOSSIBLE", "sigmoid_weights", "softmax_weights"),
+    "farzoo.parts.svm": ("LinearSvm", "fit_svms"),
     "farzoo.parts.views": ("Views", "warp"),
 }
 
 __all__ = [
+    "IMPOSSIBLE",
     "Backbone",
     "Classifier",
     "Context",
     "DatasetSpec",
     "FarzooError",
+    "LinearSvm",
     "Options",
     "Part",
     "PartSpec",
     "Rows",
     "Shape",
     "Shapes",
+    "Slot",
     "Task",
     "Taxonomy",
     "Views",
+    "build_part",
+    "fit_svms",
+    "grouped_folds",
     "hookimpl",
+    "join_maps",
     "log",
     "progress",
+    "resolve_slot",
+    "sigmoid_weights",
+    "softmax_weights",
     "warp",
 ]
 

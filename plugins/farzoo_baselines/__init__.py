@@ -37,4 +37,12 @@ def farzoo_classifiers() -> list[PartSpec]:
             takes="vector",
             gives="scores",
         ),
+        PartSpec(
+            name="linear-svm",
+            summary="One linear SVM for each label, calibrated on held-out scores",
+            target="farzoo_baselines.linear_svm:FlatSvm",
+            options=options.LinearSvmOptions,
+            takes="vector",
+            gives="scores",
+        ),
     ]
