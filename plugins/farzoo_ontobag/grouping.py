@@ -1,0 +1,48 @@
+"""Semantic grouping (section 5.1): which classes each node of a taxonomy gathers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from farzoo.parts import Taxonomy
+
+Group = frozenset[int]
+"""Classes, by their numbers."""
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """The M one-against-all SVMs to fit: one for each of the C classes, then those of the hypernyms."""
+
+    covers: Tensor
+    """M x C: true where the class's images are positives of that SVM."""
+    competes: Tensor
+    """M: true for a class's direct parent, and for a class that stands for itself, having none."""
+
+
+def hierarchy(taxonomy: Taxonomy | None, labels: Sequence[str], present: Sequence[bool]) -> Hierarchy:
+    """A node with no negatives gets no SVM, and nodes with the same training images share one."""
+    trained = frozenset(number for number, seen in enumerate(present) if seen)
+    below = {node: group & trained for node, group in _below(taxonomy, labels).items()}
+    useful = {node: group for node, group in below.items() if group and group != trained}
+    classes = [frozenset([number]) for number in range(len(labels))]
+    groups = list(dict.fromkeys([*classes, *useful.values()]))
+    rivals: set[Group] = set()
+    for number in trained:
+        parents = taxonomy.parents(labels[number]) if taxonomy else ()
+        rivals.update([useful[parent] for parent in parents if parent in useful] or [classes[number]])
+    return Hierarchy(_masks(groups, len(labels)), torch.tensor([group in rivals for group in groups]))
+
+
+def _below(taxonomy: Taxonomy | None, labels: Sequence[str]) -> dict[str, Group]:
+    if taxonomy is None:
+        return {}
+    rows = zip(taxonomy.nodes, taxonomy.covers(labels), strict=True)
+    return {node: frozenset(row.nonzero()[0].tolist()) for node, row in rows}
+
+
+def _masks(groups: Iterable[Group], classes: int) -> Tensor:
+    rows = [[number in group for number in range(classes)] for group in groups]
+    return torch.tensor(rows, dtype=torch.bool).reshape(-1, classes)
