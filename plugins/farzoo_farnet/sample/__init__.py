@@ -17,4 +17,5 @@ SAMPLE = DatasetSpec(
     summary="Synthetic dried jujubes on a belt: eight labels, and a mask for each defect",
     options=JujubeOptions,
     target="farzoo_farnet.sample.draw:draw",
+    version=2,
 )

@@ -45,7 +45,7 @@ def pose(skin: Skin, rng: Generator) -> Body:
     width = length * rng.uniform(0.6, 0.74)
     x, y = _X - rng.uniform(-11, 11), _Y - rng.uniform(-11, 11)
     along, across = (x * cos + y * sin) / length, (y * cos - x * sin) / width
-    pixels = np.flatnonzero((np.abs(along) < 1.1) & (np.abs(across) < 1.2))
+    pixels: NDArray[np.intp] = np.flatnonzero((np.abs(along) < 1.1) & (np.abs(across) < 1.2))
     along, across = along.take(pixels), across.take(pixels)
 
     lumps = 1 + skin.lumpiness * noise(rng, 9, shape=(SIDE, SIDE)).take(pixels)
@@ -56,7 +56,7 @@ def pose(skin: Skin, rng: Generator) -> Body:
     bluntness = rng.uniform(2.3, 3.0)
     girth = 1 - np.abs(along) ** bluntness
     inside = np.flatnonzero(girth > across**2)
-    pixels, along, across, girth = (values.take(inside) for values in (pixels, along, across, girth))
+    pixels, along, across, girth = pixels[inside], along[inside], across[inside], girth[inside]
     depth = np.sqrt(girth - across**2)
     slope = np.sign(along) * np.abs(along) ** (bluntness - 1) * (bluntness * width / length / 2)
 
@@ -82,10 +82,10 @@ def photograph(skin: Skin, body: Body, rng: Generator) -> Image.Image:
 
 def _shade(skin: Skin, body: Body, lamp_angle: float, rng: Generator) -> Plane:
     """Blinn-Phong shading, with a tight highlight and a broad sheen."""
-    rise_across, rise_along = np.gradient(skin.height)
+    rise_across, rise_along = body.wrap(np.array(np.gradient(skin.height), np.float32))
     normals = body.normals.copy()
-    normals[0] -= body.wrap(rise_along)
-    normals[1] -= body.wrap(rise_across)
+    normals[0] -= rise_along
+    normals[1] -= rise_across
     normals = _unit(normals)
     lamp = _unit(np.array([np.cos(lamp_angle), np.sin(lamp_angle), rng.uniform(1.1, 2.2)], np.float32))
     halfway = _unit(lamp + np.array([0, 0, 1], np.float32))
@@ -101,7 +101,9 @@ def _belt(body: Body, lamp_angle: float, rng: Generator) -> Plane:
     # The shadow is soft, so a quarter of the resolution serves.
     outline = body.mask(body.opacity).reduce(4)
     throw = rng.uniform(2, 4)
-    cast = outline.rotate(0, translate=(-throw * cos, -throw * sin)).filter(ImageFilter.GaussianBlur(2.2))
+    cast = outline.rotate(0, translate=(round(-throw * cos), round(-throw * sin))).filter(
+        ImageFilter.GaussianBlur(2.2)
+    )
     shadow = np.asarray(cast.resize((SIDE, SIDE), Image.Resampling.BILINEAR), np.float32)
     light = 1 + 0.0004 * cos * _X - 2e-6 * _X**2 + (0.0004 * sin * _Y - 2e-6 * _Y**2)
     light += 0.01 * noise(rng, 4, 0.6, shape=(SIDE, SIDE))

@@ -39,7 +39,7 @@ class Site:
 def shriveled(skin: Skin, site: Site, rng: Generator) -> Plane:
     """Deep folds over most of the fruit."""
     cover = ramp(site.blot(rng, rng.uniform(85, 170), 0.05), 1.25, 0.75)
-    severity = rng.uniform(0.45, 1)
+    severity = rng.uniform(0.38, 1)
     ridges = folds(noise(rng, 15, 6) + 0.15 * noise(rng, 3))
     skin.height += 7 * severity * cover * (ridges - 0.6)
     skin.colour *= 1 - 0.75 * severity * cover * (0.85 - ridges)
@@ -50,11 +50,11 @@ def shriveled(skin: Skin, site: Site, rng: Generator) -> Plane:
 
 def russeting(skin: Skin, site: Site, rng: Generator) -> Plane:
     """A dull, corky, rust-coloured crust that breaks up into freckles."""
-    patch = ramp(site.blot(rng, rng.uniform(24, 52), 0.16), 1.4, 0.5)
+    patch = ramp(site.blot(rng, rng.uniform(18, 50), 0.16), 1.4, 0.5)
     grit = noise(rng, 1.2)
     crust = ramp(patch * 3.2 + grit, 1.5, 2.5) * ramp(patch, 0, 0.15)
     skin.paint(
-        rng.uniform(0.6, 0.95) * crust, (0.58, rng.uniform(0.32, 0.39), 0.17), 1 + 0.11 * noise(rng, 0.9)
+        rng.uniform(0.5, 0.95) * crust, (0.58, rng.uniform(0.32, 0.39), 0.17), 1 + 0.11 * noise(rng, 0.9)
     )
     skin.height += 0.3 * crust * grit
     skin.gloss *= 1 - 0.9 * patch
@@ -75,11 +75,11 @@ def mild_rot(skin: Skin, site: Site, rng: Generator) -> Plane:
 
 def severe_rot(skin: Skin, site: Site, rng: Generator) -> Plane:
     """A wide, black, collapsed area with mould on it."""
-    distance = site.blot(rng, rng.uniform(40, 68), 0.13)
+    distance = site.blot(rng, rng.uniform(30, 64), 0.13)
     cover = ramp(distance, 1.15, 0.85)
     skin.paint(0.96 * cover, (0.10, 0.075, 0.06), 1 + 0.25 * noise(rng, 3))
     mould = ramp(distance, 0.85, 0.4) * ramp(noise(rng, 5) + 0.6 * noise(rng, 1.2), -0.6, 1.4)
-    skin.paint(rng.uniform(0.35, 0.95) * mould, (0.66, 0.70, 0.62))
+    skin.paint(rng.uniform(0.1, 0.9) * mould, (0.66, 0.70, 0.62))
     skin.height += cover * (0.9 * noise(rng, 3) - 4)
     skin.gloss *= 1 - 0.85 * cover
     skin.lumpiness += 0.008
@@ -115,7 +115,7 @@ def cracking(skin: Skin, site: Site, rng: Generator) -> Plane:
 
 def bird_pecking(skin: Skin, site: Site, rng: Generator) -> Plane:
     """One to three deep holes, each ringed with torn flesh."""
-    distance = site.blot(rng, rng.uniform(12, 22), 0.13)
+    distance = site.blot(rng, rng.uniform(9, 21), 0.13)
     for _ in range(rng.integers(3)):
         distance = np.minimum(distance, site.nearby(rng, 30).blot(rng, rng.uniform(7, 13), 0.13))
     cover = ramp(distance, 1.06, 0.94)
@@ -145,7 +145,7 @@ def damage(skin: Skin, labels: tuple[str, ...], rng: Generator) -> dict[str, Pla
     covers = {}
     for index, name in enumerate(names):
         angle = start + 2 * np.pi * index / len(names)
-        reach = rng.uniform(0.7 if len(names) > 1 else 0, 1.1)
+        reach = rng.uniform(0.7 if len(names) > 1 else 0.2, 1.3)
         site = Site(62 * reach * float(np.cos(angle)), 42 * reach * float(np.sin(angle)))
         covers[name] = DEFECTS[name](skin, site, rng)
     return covers

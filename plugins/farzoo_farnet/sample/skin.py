@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Plane = NDArray[np.float32]
+Plane = NDArray[Any]  # float32, which NumPy's annotations lose track of in arithmetic
 Colour = tuple[float, float, float]
 
 ROWS, COLUMNS = 208, 272
@@ -74,7 +75,8 @@ def healthy_skin(rng: np.random.Generator) -> Skin:
         gloss=np.full((ROWS, COLUMNS), rng.uniform(0.6, 1.0), np.float32),
         lumpiness=rng.uniform(0.006, 0.016),
     )
-    # Sound fruit has pores and a stem scar, so that not every mark is a defect.
-    skin.paint(rng.uniform(0.1, 0.5) * ramp(noise(rng, 0.9), 2.5, 3.2), (0.72, 0.45, 0.25))
+    # Even sound fruit has pores, darker blushes and a stem scar, so that not every mark is a defect.
+    skin.paint(rng.uniform(0, 0.45) * ramp(noise(rng, 16), 0.8, 2.2), (0.22, 0.05, 0.04))
+    skin.paint(rng.uniform(0.1, 0.7) * ramp(noise(rng, 0.9), 2.5, 3.2), (0.72, 0.45, 0.25))
     skin.paint(0.8 * ramp(ALONG, -COLUMNS / 2 + rng.uniform(16, 32), -COLUMNS / 2 + 8), (0.20, 0.10, 0.05))
     return skin

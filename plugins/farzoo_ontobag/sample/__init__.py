@@ -19,4 +19,5 @@ SAMPLE = DatasetSpec(
     summary="Synthetic aerial scenes: eight classes of land cover, and their taxonomy",
     options=ForestOptions,
     target="farzoo_ontobag.sample.draw:draw",
+    version=2,
 )

@@ -16,14 +16,14 @@ ROOFS = np.array(
 def sea(rng: Generator) -> Terrain:
     """Open water, or water beside the edge of a town."""
     angle = rng.uniform(0, 2 * np.pi)
-    shore = rng.uniform(10, 70) if rng.random() < 0.45 else SIDE
+    shore = rng.uniform(5, 65) if rng.random() < 0.45 else SIDE
     return _coast(rng, angle, shore)
 
 
 def buildings(rng: Generator) -> Terrain:
     """A town, or a town beside a strip of water."""
     angle = rng.uniform(0, 2 * np.pi)
-    shore = -rng.uniform(10, 70) if rng.random() < 0.45 else -SIDE
+    shore = -rng.uniform(5, 65) if rng.random() < 0.45 else -SIDE
     return _coast(rng, angle, shore)
 
 

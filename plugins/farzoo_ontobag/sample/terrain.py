@@ -1,13 +1,14 @@
 """A square of land seen from above: a colour and a height at each point, and the sun that lights them."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-Plane = NDArray[np.float32]
+Plane = NDArray[Any]  # float32, which NumPy's annotations lose track of in arithmetic
 
 SIDE = 160
 X = np.arange(SIDE, dtype=np.float32)[None, :] - SIDE / 2

@@ -49,13 +49,13 @@ def degraded_land(rng: Generator) -> Terrain:
     depth = rng.uniform(0, 1)
     land.paint(0.5 * depth * gullies, (0.50, 0.33, 0.22))
     land.height -= 2.2 * depth * gullies
-    _scatter(land, rng, rng.integers(15, 190), radius=rng.uniform(2, 3.5), trunk=0.5, where=patches(rng) > 0)
+    _scatter(land, rng, rng.integers(15, 240), radius=rng.uniform(2, 3.5), trunk=0.5, where=patches(rng) > 0)
     _scatter(land, rng, rng.integers(9), radius=6, trunk=4)
     return land
 
 
 def shrubs(rng: Generator) -> Terrain:
-    land = _wild_ground(rng, bare=rng.uniform(0.25, 0.8))
+    land = _wild_ground(rng, bare=rng.uniform(0.25, 0.9))
     if rng.random() < 0.2:
         _track(land, rng, width=2)
     thicket = patches(rng) > rng.uniform(-1.5, -0.3)
@@ -81,7 +81,7 @@ def orchards(rng: Generator) -> Terrain:
     angle, spacing = rng.uniform(0, 2 * np.pi), rng.uniform(14, 24)
     land = _field(rng, angle, spacing)
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
-    last_row = rng.uniform(-35, 160)
+    last_row = rng.uniform(-50, 130)
     across = axes(angle)[1]
     tilled = ramp(np.cos(across * (2 * np.pi / spacing)), 0, 0.8) * (across < last_row)
     land.paint(rng.uniform(0, 0.6) * tilled, SOIL)
