@@ -1,5 +1,6 @@
 """The labelled-image table that every reader gives and the rest of the code uses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -7,6 +8,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from farzoo.data.names import counted, fold, listing
+from farzoo.errors import FarzooError
 from farzoo.registry.specs import Task
 
 if TYPE_CHECKING:
@@ -36,6 +39,10 @@ class ImageTable:
     taxonomy: "Taxonomy | None" = None
     notes: tuple[str, ...] = ()
     """How the files were read, in sentences for the summary."""
+    synthetic: bool = False
+    """Drawn by code."""
+    proposed: NDArray[np.bool_] | None = None
+    """Rows whose labels a model proposed and nobody confirmed. They go only to train."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -49,4 +56,41 @@ class ImageTable:
             targets=self.targets[rows],
             splits=self.splits[rows],
             groups=self.groups[rows],
+            proposed=None if self.proposed is None else self.proposed[rows],
         )
+
+    def labels_of(self, row: int) -> list[str]:
+        return [self.labels[column] for column in np.flatnonzero(self.targets[row] == 1)]
+
+    def with_labels(self, labels: Sequence[str], task: Task) -> Self:
+        """The same images with a model's labels as columns, matched by name."""
+        column_of = {fold(label): column for column, label in enumerate(labels)}
+        targets = np.zeros((len(self), len(labels)), np.int8)
+        lacking = []
+        for label, values in zip(self.labels, self.targets.T, strict=True):
+            if fold(label) in column_of:
+                targets[:, column_of[fold(label)]] = values
+            elif (values == 1).any():
+                lacking.append(label)
+        if lacking:
+            raise FarzooError(
+                f"{self.source} has {counted(len(lacking), 'label')} that the model lacks: "
+                f"{listing(lacking, 20)}.\n"
+                f"The model knows {listing(labels, 20)}. "
+                "Correct the names, or train a model on this data."
+            )
+        return replace(self, labels=tuple(labels), targets=targets).with_task(task)
+
+    def with_task(self, task: Task) -> Self:
+        """Any table can be multi-label. A single-label one needs exactly one label on each image."""
+        if task == "multi-label":
+            return replace(self, task=task)
+        positive = self.targets == 1
+        odd = np.flatnonzero(positive.sum(axis=1) != 1)
+        if len(odd):
+            raise FarzooError(
+                f"{self.source} is multi-label data: '{self.names[odd[0]]}' has "
+                f"{listing(self.labels_of(odd[0])) or 'no label'}, and in all {counted(len(odd), 'image')} "
+                "cannot be given one class.\nGive each image exactly one label, or use a multi-label recipe."
+            )
+        return replace(self, task=task, targets=positive.astype(np.int8))

@@ -1,0 +1,172 @@
+"""Opening each kind of image file without losing depth or mistaking a band."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from farzoo.data.limits import MAX_PIXELS
+from farzoo.errors import FarzooError
+
+# Our own limit applies. Pillow warns at 89 megapixels, which phones pass.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+_TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+_TIFF_GREY, _TIFF_RGB, _TIFF_CMYK = 1, 2, 5
+_TIFF_ALPHAS = ((1,), (2,))
+
+
+class ImageError(FarzooError):
+    """Why one image cannot be read, in a few words."""
+
+
+@dataclass(frozen=True)
+class Opened:
+    """An image of which only the header has been read."""
+
+    size: tuple[int, int]
+    """Width and height as stored."""
+    orientation: int = 1
+    """As in EXIF."""
+    camera: str = ""
+    deep: bool = False
+    """Has more than 8 bits a sample."""
+    image: Image.Image | None = None
+    """Where Pillow reads the file without loss."""
+    read_samples: Any = None
+    """Otherwise, a function that gives H x W x bands."""
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return (self.size[1], self.size[0]) if self.orientation in (5, 6, 7, 8) else self.size
+
+    def samples(self) -> NDArray[Any]:
+        return self.read_samples() if self.image is None else np.asarray(self.image)
+
+
+@contextmanager
+def image_errors() -> Iterator[None]:
+    """Turns whatever a codec raises on a damaged file into an ImageError."""
+    try:
+        yield
+    except ImageError:
+        raise
+    except FileNotFoundError as error:
+        raise ImageError("the file is missing") from error
+    except Image.DecompressionBombError as error:
+        raise ImageError(_TOO_LARGE) from error
+    except UnidentifiedImageError as error:
+        raise ImageError("not an image, or in a format that farzoo cannot read") from error
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or f"the file is damaged or cut short ({error})"
+        raise ImageError(cause) from error
+
+
+@contextmanager
+def open_image(source: Path | bytes) -> Iterator[Opened]:
+    """Tells the format from the content, never from the name. Errors inside the block become ImageErrors."""
+    with image_errors(), io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        opened = _open(file)
+        _check_size(*opened.size)
+        yield opened
+
+
+def from_pillow(image: Image.Image) -> Opened:
+    # Asking a PNG for its EXIF data decodes all of it, and Pillow turns a TIFF upright itself.
+    exif = Image.Exif() if image.format == "PNG" and "exif" not in image.info else image.getexif()
+    orientation = 1 if image.format == "TIFF" else exif.get(ExifTags.Base.Orientation, 1)
+    camera = " ".join(str(exif.get(tag, "")) for tag in (ExifTags.Base.Make, ExifTags.Base.Model))
+    deep = image.mode.startswith(("I", "F"))
+    return Opened(image.size, orientation, camera.replace("\0", "").strip(), deep, image)
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise ImageError(f"{width} x {height} is {_TOO_LARGE}")
+
+
+def _open(file: BinaryIO) -> Opened:
+    start = file.read(32)
+    file.seek(0)
+    if not start:
+        raise ImageError("the file is empty")
+    if start.startswith(_TIFF_STARTS):
+        return _open_tiff(file)
+    if start[4:8] == b"ftyp" and start[8:12] in _HEIC_BRANDS and b"avif" not in start:
+        return _open_heic(file)
+    opened = from_pillow(Image.open(file, formats=_pillow_formats()))
+    if start.startswith(b"\x89PNG") and start[24] == 16 and not opened.deep:
+        # Pillow keeps only the high byte of 16-bit colour.
+        return Opened(opened.size, opened.orientation, opened.camera, True, None, lambda: _read_png(file))
+    return opened
+
+
+@cache
+def _pillow_formats() -> list[str]:
+    Image.init()
+    return [name for name in _FORMATS if name in Image.OPEN]
+
+
+def _read_png(file: BinaryIO) -> NDArray[Any]:
+    import imagecodecs
+
+    file.seek(0)
+    return imagecodecs.png_decode(file.read())
+
+
+def _open_heic(file: BinaryIO) -> Opened:
+    try:
+        import pillow_heif
+    except ImportError:
+        raise ImageError("HEIC needs an extra: pip install 'farzoo[heic]', or convert it to JPEG") from None
+    heic = pillow_heif.open_heif(file)
+    return Opened(heic.size, read_samples=lambda: np.asarray(heic))
+
+
+def _open_tiff(file: BinaryIO) -> Opened:
+    import tifffile
+
+    tiff = tifffile.TiffFile(file, name="image")
+    page = tiff.pages.first
+    _check_size(page.imagewidth, page.imagelength)
+    if tiff.series[0].size > page.size:
+        raise ImageError("a TIFF with several pages or bands; save one grey or RGB image in each file")
+    colours = {_TIFF_RGB: 3, _TIFF_CMYK: 4}.get(page.photometric, 1)
+    has_alpha = page.samplesperpixel == colours + 1 and tuple(page.extrasamples) in _TIFF_ALPHAS
+    bands = f"a TIFF with {page.samplesperpixel} bands; save the bands that matter as a grey or RGB image"
+    if page.samplesperpixel > 3 and page.samplesperpixel != colours and not has_alpha:
+        raise ImageError(bands)
+    if page.samplesperpixel == 2 and not has_alpha:
+        raise ImageError(bands)
+    deep = page.bitspersample > 8
+    if page.photometric not in (_TIFF_GREY, _TIFF_RGB) or page.bitspersample < 8:
+        if deep:
+            raise ImageError("a deep TIFF that is neither grey nor RGB; save it as one of those")
+        file.seek(0)
+        return from_pillow(Image.open(file, formats=["TIFF"]))
+
+    def read() -> NDArray[Any]:
+        samples = page.asarray(maxworkers=1)
+        samples = np.moveaxis(samples, 0, -1) if page.axes.startswith("S") else samples
+        # GIS programs mark near-infrared as alpha. True alpha is nearly all clear or opaque.
+        if has_alpha and np.isin(samples[..., -1], (0, opaque_value(samples))).mean() < 0.8:
+            raise ImageError(bands)
+        return samples
+
+    orientation = int(page.tags.valueof("Orientation", 1))
+    return Opened((page.imagewidth, page.imagelength), orientation, "", deep, None, read)
+
+
+def opaque_value(samples: NDArray[Any]) -> float:
+    return 1.0 if samples.dtype.kind == "f" else float(np.iinfo(samples.dtype).max)

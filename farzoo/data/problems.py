@@ -1,0 +1,116 @@
+"""What would stop training on a table, or make its scores misleading."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farzoo.data.names import counted, listing
+from farzoo.data.survey import Survey
+from farzoo.data.table import SPLITS, UNKNOWN, ImageTable
+
+RARE = 10
+_FILES_LISTED = 100
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    message: str
+    blocks: bool = False
+    """Training cannot go ahead."""
+    images: tuple[str, ...] = ()
+    """All the images that it concerns. The message may name only the first."""
+
+
+def unreadable_files(table: ImageTable, survey: Survey) -> Iterator[Problem]:
+    if not survey.unreadable:
+        return
+    lines = [f"  {table.names[row]}: {cause}" for row, cause in survey.unreadable.items()]
+    if len(lines) > _FILES_LISTED:
+        lines[_FILES_LISTED:] = [f"  and {len(lines) - _FILES_LISTED:,} more, which `check --json` lists"]
+    advice = "Replace them, or take them out of the data."
+    if not any(table.paths[row].exists() for row in survey.unreadable):
+        advice += " If they are in another folder, give it with --images."
+    heading = f"{counted(len(survey.unreadable), 'image')} of {len(table):,} cannot be read:"
+    names = tuple(table.names[list(survey.unreadable)])
+    yield Problem("unreadable", "\n".join([heading, *lines, advice]), blocks=True, images=names)
+
+
+def thin_splits(table: ImageTable) -> Iterator[Problem]:
+    """Splits and labels with too few images to learn from or to measure."""
+    labels = np.array(table.labels, dtype=object)
+    counts = {split: (table.targets[table.splits == split] == 1).sum(axis=0) for split in SPLITS}
+    total = sum(counts.values())
+    if "train" not in table.splits:
+        message = "No image is in the train split. Add some, or remove the given splits."
+        yield Problem("empty-split", message, blocks=True)
+    elif not counts["train"].any():
+        yield Problem(
+            "no-labels", "No training image has a label, so there is nothing to learn.", blocks=True
+        )
+    elif (unlearnt := labels[counts["train"] == 0]).size:
+        yield Problem(
+            "label-not-in-train", f"No training image has {listing(unlearnt)}: it cannot be learnt."
+        )
+    for split in ("val", "test"):
+        if split not in table.splits:
+            message = f"There are too few images or groups for a {split} split, so it measures nothing."
+            yield Problem("empty-split", message)
+        elif (absent := labels[(counts[split] == 0) & (total > 0)]).size:
+            message = f"No {split} image has {listing(absent)}, which cannot be measured there."
+            yield Problem("label-not-in-split", message)
+    if (rare := labels[(total > 0) & (total < RARE)]).size:
+        yield Problem("rare-label", f"Fewer than {RARE} images have {listing(rare)}: expect noisy scores.")
+    if (constant := labels[(total > 0) & ~(table.targets == 0).any(axis=0)]).size:
+        message = f"Every image has {listing(constant)}, so telling it apart cannot be learnt or measured."
+        yield Problem("constant-label", message)
+
+
+def repeated_images(table: ImageTable, copies: NDArray[np.int64]) -> Iterator[Problem]:
+    """Copies of one photo, and those among them that disagree or leak."""
+    sets = _sets_of_rows(copies)
+    if sets:
+        extra = sum(len(rows) - 1 for rows in sets)
+        yield _about_sets("copies", table, sets, f"Found {counted(extra, 'repeated image')}", "")
+    conflicting = [rows for rows in sets if _disagree(table.targets[rows])]
+    if conflicting:
+        what = f"Copies have different labels in {counted(len(conflicting), 'set')}"
+        yield _about_sets("conflicting-copies", table, conflicting, what, " Give each photo one answer.")
+    if crossing := _crossing(table, sets):
+        what = f"Copies lie in different given splits in {counted(len(crossing), 'set')}"
+        yield _about_sets("copies-cross-splits", table, crossing, what, " Scores on them will be too high.")
+
+
+def leaking_groups(table: ImageTable, groups: NDArray[np.int64]) -> Iterator[Problem]:
+    if crossing := _crossing(table, _sets_of_rows(groups)):
+        names = listing(table.groups[rows[0]] for rows in crossing)
+        message = (
+            f"The given splits divide {counted(len(crossing), 'group')} ({names}), "
+            "so scores will be too high. Move each group to one split, or remove the given splits."
+        )
+        yield Problem("groups-cross-splits", message, images=tuple(table.names[np.concatenate(crossing)]))
+
+
+def _sets_of_rows(numbers: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+    """The rows of each number that occurs more than once."""
+    rows = np.flatnonzero(np.bincount(numbers)[numbers] > 1)
+    rows = rows[np.argsort(numbers[rows], kind="stable")]
+    return np.split(rows, np.flatnonzero(np.diff(numbers[rows])) + 1) if len(rows) else []
+
+
+def _crossing(table: ImageTable, sets: list[NDArray[np.int64]]) -> list[NDArray[np.int64]]:
+    return [rows for rows in sets if len(set(table.splits[rows])) > 1]
+
+
+def _disagree(targets: NDArray[np.int8]) -> bool:
+    return bool(((targets == 1).any(axis=0) & ((targets != 1) & (targets != UNKNOWN)).any(axis=0)).any())
+
+
+def _about_sets(
+    kind: str, table: ImageTable, sets: list[NDArray[np.int64]], what: str, advice: str
+) -> Problem:
+    examples = "; ".join(listing(table.names[rows], 3) for rows in sets[:3])
+    message = f"{what} ({examples}{'; ...' if len(sets) > 3 else ''}).{advice}"
+    return Problem(kind, message, images=tuple(table.names[np.concatenate(sets)]))

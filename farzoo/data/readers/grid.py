@@ -1,0 +1,130 @@
+"""A text table or a workbook as rows of text, before any column has a meaning."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from farzoo.data.limits import MAX_ROWS
+from farzoo.data.readers.reading import read_bytes
+from farzoo.data.spreadsheet import unescape
+from farzoo.errors import FarzooError
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+TOP_ROWS = 60
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+
+Row = tuple[int, list[str]]
+"""The number that an editor shows, and the cells."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One way to see a file: a sheet of a workbook, or text cut at one delimiter."""
+
+    path: Path
+    sheet: str | None
+    description: str
+    top: list[Row]
+    """The first rows that are not empty, in which to look for the header."""
+    rows: Callable[[], Iterator[Row]]
+    """All rows that are not empty."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.path}, sheet '{self.sheet}'" if self.sheet else str(self.path)
+
+
+def read_grids(path: Path, encoding: str | None = None) -> list[Grid]:
+    """The caller keeps the one in which it finds its header."""
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _sheets(path)
+    text, encoding = read_text(path, encoding)
+    declared = re.match(r'"?sep=(.)"?[ \t,;]*(?=[\r\n])', text, re.IGNORECASE)
+    body = text[declared.end() :] if declared else text
+    return [_delimited(path, body, mark, encoding) for mark in (declared[1] if declared else _DELIMITERS)]
+
+
+def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
+    """The text and the name of its encoding."""
+    from charset_normalizer import from_bytes
+
+    candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252", "gb18030"]
+    matches = from_bytes(read_bytes(path), cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
+    # The library can rank valid UTF-8 below a code page when a table is short.
+    match = min(matches, key=lambda match: (match.encoding != "utf_8", match), default=None)
+    if match is None or "\0" in str(match):
+        raise FarzooError(
+            f"{path} is not text in {encoding or 'a usual encoding'}.\n"
+            "Save it as UTF-8, or name its encoding with --set data.encoding=NAME."
+        )
+    return str(match).lstrip("\ufeff"), match.encoding.replace("_", "-").upper()
+
+
+def _delimited(path: Path, text: str, delimiter: str, encoding: str) -> Grid:
+    def parse(part: str, strict: bool) -> Iterator[Row]:
+        reader = csv.reader(io.StringIO(part, newline=""), delimiter=delimiter, skipinitialspace=True)
+        start = 1
+        try:
+            for cells in reader:
+                if strict and reader.line_num > start and _swallows_rows(cells, delimiter):
+                    raise csv.Error
+                yield start, [unescape(cell.strip()) for cell in cells]
+                start = reader.line_num + 1
+        except csv.Error:
+            if strict:
+                raise FarzooError(
+                    f"{path}, row {start}: a quotation mark is not closed, or a cell is far too long.\n"
+                    "Close or remove the mark."
+                ) from None
+
+    top = list(islice(_filled(path, parse(text[:1_000_000], strict=False)), TOP_ROWS))
+    description = f"{encoding}, with {_DELIMITERS.get(delimiter, repr(delimiter))} between columns"
+    return Grid(path, None, description, top, lambda: _filled(path, parse(text, strict=True)))
+
+
+def _swallows_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether a cell of several lines holds what look like further rows of the table."""
+    lines = (line for cell in cells for line in cell.splitlines()[1:])
+    return any(re.match(r"[^\s,;|]+\s*" + re.escape(delimiter), line) for line in lines)
+
+
+def _sheets(path: Path) -> list[Grid]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def grid(name: str) -> Grid:
+        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+
+        def rows() -> Iterator[Row]:
+            return _filled(
+                path, ((number, list(map(_text, row))) for number, row in enumerate(cells, start=1))
+            )
+
+        return Grid(path, name, f"sheet '{name}'", list(islice(rows(), TOP_ROWS)), rows)
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        return [grid(name) for name in book.sheet_names]
+    except CalamineError as error:
+        raise FarzooError(
+            f"Cannot read the workbook {path}: {error}.\nSave it again, as xlsx or CSV."
+        ) from error
+
+
+def _text(cell: object) -> str:
+    # A workbook stores the id 7 and the label 352 as floats.
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else unescape(str(cell).strip())
+
+
+def _filled(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
+    for count, row in enumerate(row for row in rows if any(row[1])):
+        if count > MAX_ROWS:
+            raise FarzooError(
+                f"{path} has more than {MAX_ROWS:,} rows, which is the limit.\nUse a part of it."
+            )
+        yield row

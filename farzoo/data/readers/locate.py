@@ -1,0 +1,148 @@
+"""Finding the image on disk that a name in a labels file means."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from farzoo.data.names import counted, fold, listing
+from farzoo.data.readers.reading import SPLIT_WORDS
+from farzoo.data.walk import IMAGE_SUFFIXES, is_image_name, list_folder, walk
+from farzoo.errors import FarzooError
+
+_IMAGE_FOLDERS = ("images", "jpegimages")
+
+
+class AmbiguousImage(FarzooError):
+    """A name fits two files, or two names fit one."""
+
+
+class _Names:
+    """Files by every name that may stand for them, from the most exact to the least."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._paths: defaultdict[str, list[Path]] = defaultdict(list)
+        for path in paths:
+            name = fold(path.name)
+            self._paths[name].append(path)
+            if is_image_name(name):
+                stem = name.rpartition(".")[0]
+                self._paths[f"/{stem}"].append(path)
+                if stem.startswith("0") and stem.isdecimal():
+                    self._paths[f"//{stem.lstrip('0')}"].append(path)
+
+    def matching(self, name: str) -> list[Path]:
+        key = fold(name)
+        found = self._paths.get(key) or self._paths.get(f"/{key}", [])
+        if not found and (number := re.fullmatch(r"0*(\d*)(\.0+)?", key)):
+            # A spreadsheet turns the id 007 into 7, and pandas into 7.0.
+            found = self._paths.get(f"/{number[1]}", []) + self._paths.get(f"//{number[1]}", [])
+        return [path for path in found if path.name == name] or found
+
+
+class ImageFinder:
+    """Looks under `images` if it is given, and otherwise in `folder` and the images folder in it."""
+
+    def __init__(self, folder: Path, images: Path | None) -> None:
+        self._listings: dict[Path, tuple[_Names, _Names]] = {}
+        self._claims: dict[Path, tuple[str, ...]] = {}
+        self._folder = folder
+        inside = [path for name in _IMAGE_FOLDERS for path in self._listing(folder)[0].matching(name)]
+        self._home = images or next(iter(inside), folder)
+        self._bases = [images] if images else list(dict.fromkeys([folder, self._home]))
+
+    def find(self, name: str, split: str = "") -> Path:
+        """The file, or where it would be if it is missing."""
+        parts = _parts(name)
+        found = self.candidates(name, split)
+        if len(found) > 1:
+            raise AmbiguousImage(
+                f"'{name}' may be {found[0]} or {found[1]}.\nWrite the full path, or remove one of the files."
+            )
+        if not found:
+            return self._home.joinpath(*parts) if len(parts) == 1 else self._bases[0] / "/".join(parts)
+        folders = tuple(map(fold, parts[:-1]))
+        earlier = self._claims.setdefault(found[0], folders)
+        if not _one_ends_the_other(earlier, folders):
+            raise AmbiguousImage(
+                f"'{name}' and a name in the folder '{'/'.join(earlier)}' both lead to {found[0]}.\n"
+                "Keep the images in the folders that the labels name."
+            )
+        return found[0]
+
+    def candidates(self, name: str, split: str = "") -> list[Path]:
+        parts = _parts(name)
+        if not parts:
+            return []
+        found = [path for base in self._bases for path in self._follow(base, parts)]
+        if not found and len(parts) > 1:
+            # Absolute, or from the working folder, as `predict` writes them.
+            found = [path for path in [Path(name.replace("\\", "/"))] if _is_file(path)]
+        return list(dict.fromkeys(found)) or self._anywhere(parts, split)
+
+    def unlisted_note(self, listed: Iterable[Path]) -> list[str]:
+        paths = set(listed)
+        if self._home != self._folder:
+            on_disk = list(walk(self._home, IMAGE_SUFFIXES))
+        else:
+            folders = sorted(folder for folder in {path.parent for path in paths} if folder in self._listings)
+            on_disk = [
+                f / entry.name for f in folders for entry in list_folder(f) if is_image_name(entry.name)
+            ]
+        return unlabelled_note([path.name for path in on_disk if path not in paths])
+
+    def _follow(self, base: Path, parts: Sequence[str]) -> list[Path]:
+        folders = [base]
+        for part in parts[:-1]:
+            folders = [path for folder in folders for path in self._listing(folder)[0].matching(part)]
+        return [path for folder in folders for path in self._listing(folder)[1].matching(parts[-1])]
+
+    def _anywhere(self, parts: Sequence[str], split: str) -> list[Path]:
+        """For a bare name in a subfolder, or a path from the computer that the labels were made on."""
+        if len(parts) > 1 and (beside := self._follow(self._folder, parts)):
+            return beside
+        written = tuple(map(fold, parts[:-1]))
+        depth = len(self._home.parts)
+        found = {
+            path: tuple(map(fold, path.parts[depth:-1])) for path in self._everything.matching(parts[-1])
+        }
+        fitting = [path for path, folders in found.items() if _one_ends_the_other(folders, written)]
+        in_split = [path for path in fitting if split in map(SPLIT_WORDS.get, found[path])]
+        return in_split or fitting
+
+    @cached_property
+    def _everything(self) -> _Names:
+        return _Names(walk(self._home, IMAGE_SUFFIXES))
+
+    def _listing(self, folder: Path) -> tuple[_Names, _Names]:
+        """Its subfolders and its images."""
+        if folder not in self._listings:
+            entries = list_folder(folder)
+            files = (entry for entry in entries if is_image_name(entry.name) or "." not in entry.name)
+            self._listings[folder] = (
+                _Names(folder / entry.name for entry in entries if entry.is_dir()),
+                _Names(folder / entry.name for entry in files if not entry.is_dir()),
+            )
+        return self._listings[folder]
+
+
+def unlabelled_note(names: Sequence[str]) -> list[str]:
+    if not names:
+        return []
+    return [f"Not labelled, and left out: {counted(len(names), 'image')} on disk ({listing(names, 3)})."]
+
+
+def _parts(name: str) -> list[str]:
+    return [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
+
+
+def _one_ends_the_other(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False

@@ -1,0 +1,64 @@
+"""What every reader gives, and the words for splits that they share."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from farzoo.data.limits import MAX_FILE_BYTES
+from farzoo.data.names import fold
+from farzoo.errors import FarzooError
+
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+@dataclass(slots=True)
+class Entry:
+    """One statement about one image. Several may be about the same image."""
+
+    path: Path
+    labels: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()
+    """Labels that the image may or may not have."""
+    split: str = ""
+    group: str = ""
+    proposed: bool = False
+    row: int = 0
+    """In a table, for messages."""
+
+
+@dataclass
+class Reading:
+    entries: list[Entry]
+    notes: list[str]
+    declared: list[str] = field(default_factory=list)
+    """Labels that count even where no image has them."""
+    edges: list[tuple[str, str]] = field(default_factory=list)
+    """(child, parent), from nested folders."""
+    grouped: bool = False
+    """The `group` option named a column, and has been applied."""
+
+
+def split_named_in(names: Iterable[str]) -> str:
+    """The split that the first telling name stands for, as in `valid` or `instances_train2017`."""
+    for name in names:
+        found = {SPLIT_WORDS[word] for word in re.findall(r"[a-z]+", fold(name)) if word in SPLIT_WORDS}
+        if len(found) == 1:
+            return found.pop()
+    return ""
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise FarzooError(
+                f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB for a labels file.\n"
+                "Use a part of it, or a plain table of images and labels."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise FarzooError(f"Cannot read {path}: {error.strerror}.") from error

@@ -1,0 +1,170 @@
+"""Tables of labels: names joined in a cell, a 0/1 column each, or a row for each image and label."""
+
+from itertools import groupby
+from pathlib import Path
+
+from farzoo.data.names import counted, fold, listing, tidy
+from farzoo.data.options import DataOptions
+from farzoo.data.readers.cells import IsName, UnclearCell, find_separator, flag_of, pieces, stated_separator
+from farzoo.data.readers.columns import Roles, assign_roles
+from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
+from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading
+from farzoo.data.readers.sheet import Column, Sheet, header_key, read_sheet
+from farzoo.data.table import UNKNOWN
+
+_NO_DEFECT = {"ok", "okay", "normal", "good", "healthy", "nodefect", "nodefects", "nofinding", "pass", "正常"}
+_LONG_RUN = 8
+_SAY_WHAT_BLANK_MEANS = (
+    "If a blank means that there is no defect, add --set data.blank=negative. "
+    "If it means that nobody has looked yet, add --set data.blank=unlabelled."
+)
+
+
+def read_labels_table(path: Path, options: DataOptions, is_name: IsName) -> Reading:
+    sheet = read_sheet(path, options)
+    finder = ImageFinder(path.parent, options.images)
+    roles = assign_roles(
+        sheet, options, lambda column: sum(bool(finder.candidates(c)) for c in column.cells[:20])
+    )
+    notes = [f"Read {path.name}: {sheet.description}.", roles.describe()]
+
+    entries = _entries(sheet, roles, finder)
+    listed = [entry.path for entry in entries.values()]
+    if roles.error and (failed := [index for index in entries if roles.error.cells[index]]):
+        notes.append(f"Left out: {counted(len(failed), 'row')} with an error.")
+        entries = {index: entry for index, entry in entries.items() if not roles.error.cells[index]}
+    notes += _read_names(sheet, roles, entries, options, is_name)
+    _read_flags(sheet, roles, entries, options)
+
+    blank = [
+        index for index in entries if not any(column.cells[index] for column in roles.names + roles.flags)
+    ]
+    if options.blank == "unlabelled" and blank:
+        notes.append(f"Not labelled, and left out: {counted(len(blank), 'blank row')}.")
+        for index in blank:
+            del entries[index]
+    elif options.blank is None and not roles.from_model:
+        _refuse_unclear_blanks(sheet, entries, blank)
+    if proposals := sum(entry.proposed for entry in entries.values()):
+        notes.append(
+            f"Not marked as confirmed, and so used only to train: {counted(proposals, 'proposed row')}."
+        )
+    return Reading(
+        list(entries.values()),
+        notes + finder.unlisted_note(listed),
+        declared=[column.name for column in roles.flags],
+        grouped=roles.group is not None,
+    )
+
+
+def _entries(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Entry]:
+    """By the row's index, with no labels yet."""
+    entries = {}
+    for index, name in enumerate(roles.image.cells):
+        if not name:
+            if any(column.cells[index] for column in roles.names + roles.flags):
+                raise sheet.error(
+                    index, f"it has labels but no '{roles.image.name}'.\nFill it in, or delete the row."
+                )
+            continue
+        split = _split(sheet, roles.split, index)
+        try:
+            entry = Entry(finder.find(name, split), split=split, row=sheet.numbers[index])
+        except AmbiguousImage as error:
+            raise sheet.error(index, str(error)) from None
+        entry.group = tidy(roles.group.cells[index]) if roles.group else ""
+        if roles.from_model and not _is_confirmed(sheet, roles.confirmed, index):
+            entry.proposed, entry.split = True, "train"
+        entries[index] = entry
+    return entries
+
+
+def _split(sheet: Sheet, column: Column | None, index: int) -> str:
+    if column is None or not (cell := column.cells[index]):
+        return ""
+    if fold(cell) not in SPLIT_WORDS:
+        raise sheet.error(
+            index,
+            f"the split is '{cell}'.\nWrite train, val or test, "
+            f"or have the split made for you with --set data.ignore_columns='{column.name}'.",
+        )
+    return SPLIT_WORDS[fold(cell)]
+
+
+def _is_confirmed(sheet: Sheet, column: Column | None, index: int) -> bool:
+    if column is None or not (cell := column.cells[index]):
+        return False
+    return fold(cell) == "confirmed" or _flag(sheet, column, index) == 1
+
+
+def _flag(sheet: Sheet, column: Column, index: int) -> int:
+    flag = flag_of(column.cells[index])
+    if flag is None:
+        raise sheet.error(
+            index,
+            f"the column '{column.name}' has '{column.cells[index]}'.\nWrite 1, 0, or ? for unknown. "
+            f"If the column is not a label, add --set data.ignore_columns='{column.name}'.",
+        )
+    return flag
+
+
+def _read_names(
+    sheet: Sheet, roles: Roles, entries: dict[int, Entry], options: DataOptions, in_taxonomy: IsName
+) -> list[str]:
+    scored = set(map(fold, roles.scored_labels))
+
+    def is_name(text: str) -> bool:
+        return fold(text) in scored or in_taxonomy(text)
+
+    first_rows = {column.cells[index]: index for index in reversed(entries) for column in roles.names}
+    if options.separator is not None:
+        separator = stated_separator(options.separator)
+    else:
+        try:
+            separator = find_separator(sorted(first_rows, key=first_rows.__getitem__), is_name)
+        except UnclearCell as doubt:
+            raise sheet.error(first_rows[doubt.cell], str(doubt)) from None
+    labels_in = {cell: pieces(cell, separator, is_name) for cell in first_rows}
+    for index, entry in entries.items():
+        labels = tuple(label for column in roles.names for label in labels_in[column.cells[index]])
+        presence = _flag(sheet, roles.presence, index) if roles.presence and labels else 1
+        entry.labels, entry.unknown = labels if presence == 1 else (), labels if presence == UNKNOWN else ()
+        if "?" in labels:
+            raise sheet.error(index, "the label is '?'.\nFill it in, or delete the row.")
+    joined = any(len(labels) > 1 and separator in cell for cell, labels in labels_in.items())
+    return (
+        [f"Labels are joined by {'spaces' if separator == ' ' else repr(separator)}."]
+        if joined and separator
+        else []
+    )
+
+
+def _read_flags(sheet: Sheet, roles: Roles, entries: dict[int, Entry], options: DataOptions) -> None:
+    # In a sheet of ticks, a blank is the only way to say no.
+    uses_zeros = any(flag_of(cell) == 0 for column in roles.flags for cell in set(column.cells))
+    blank_flag = UNKNOWN if options.blank == "unlabelled" and uses_zeros else 0
+    for column in roles.flags:
+        must_be_filled = options.blank is None and any(flag_of(cell) == 0 for cell in set(column.cells))
+        for index, entry in entries.items():
+            if must_be_filled and not column.cells[index]:
+                doubt = f"the column '{column.name}' is blank, while other rows say no."
+                raise sheet.error(index, f"{doubt}\n{_SAY_WHAT_BLANK_MEANS}")
+            flag = _flag(sheet, column, index) if column.cells[index] else blank_flag
+            if flag == 1:
+                entry.labels += (column.name,)
+            elif flag == UNKNOWN:
+                entry.unknown += (column.name,)
+
+
+def _refuse_unclear_blanks(sheet: Sheet, entries: dict[int, Entry], blank: list[int]) -> None:
+    """Stops at a sheet that looks half finished, whose blanks would be learnt as flawless images."""
+    if not blank:
+        return
+    labels = {label for entry in entries.values() for label in entry.labels}
+    if explicit := sorted(label for label in labels if header_key(label) in _NO_DEFECT):
+        doubt = f"{counted(len(blank), 'row')} from here on are blank, while others say {listing(explicit)}."
+        raise sheet.error(blank[0], f"{doubt}\n{_SAY_WHAT_BLANK_MEANS}")
+    runs = [len(list(run)) for is_blank, run in groupby(entries, set(blank).__contains__) if is_blank]
+    if blank[-1] == max(entries) and runs[-1] >= max(_LONG_RUN, 3 * max(runs[:-1], default=0)):
+        doubt = f"the last {runs[-1]:,} rows, from here on, are all blank."
+        raise sheet.error(blank[-runs[-1]], f"{doubt}\n{_SAY_WHAT_BLANK_MEANS}")

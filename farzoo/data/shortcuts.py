@@ -1,0 +1,52 @@
+"""Whether a label can be told from how a photo was taken, which a model would learn instead."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farzoo.data.names import listing
+from farzoo.data.problems import Problem
+from farzoo.data.survey import Survey
+from farzoo.data.table import ImageTable
+
+_MIN_IMAGES = 5
+_MIN_BALANCED_ACCURACY = 0.9
+
+
+def shortcuts(table: ImageTable, survey: Survey) -> Iterator[Problem]:
+    rows = survey.readable
+    targets = table.targets[rows]
+    # With many kinds of defect, the camera may give away only that there is one.
+    any_label = (targets == 1).any(axis=1)
+    columns = {label: targets[:, index] for index, label in enumerate(table.labels)}
+    columns["any label"] = any_label.astype(np.int8)
+    sides = np.sort(survey.sizes[rows].astype(np.int64), axis=1)
+    traits = [
+        ("Image size", sides[:, 0] << 32 | sides[:, 1]),
+        ("Image size", np.log2(sides.prod(axis=1)).round()),  # for crops, no two of which are equal
+        ("The camera", survey.cameras[rows].astype(str)),
+    ]
+    found: dict[str, dict[str, None]] = {}
+    for trait, values in traits:
+        kinds, kind_of = np.unique(values, return_inverse=True)
+        for name, column in columns.items():
+            if len(kinds) > 1 and _predicts(kind_of, len(kinds), column):
+                found.setdefault(trait, {})[name] = None
+    for trait, names in found.items():
+        yield Problem(
+            "shortcut",
+            f"{trait} predicts the label: {listing(names)}. A model may learn that "
+            "instead of what the images show. Photograph every class with the same cameras and settings.",
+        )
+
+
+def _predicts(kind_of: NDArray[np.int64], kinds: int, column: NDArray[np.int8]) -> bool:
+    """Guesses each image's label from the other images of its kind, so that unique kinds predict nothing."""
+    present, absent = (np.bincount(kind_of[column == value], minlength=kinds) for value in (1, 0))
+    positives, negatives = present.sum(), absent.sum()
+    if min(positives, negatives) < _MIN_IMAGES:
+        return False
+    hits = present[(present - 1) / positives > absent / negatives].sum() / positives
+    rejections = absent[(absent - 1) / negatives > present / positives].sum() / negatives
+    return bool((hits + rejections) / 2 >= _MIN_BALANCED_ACCURACY)

@@ -1,0 +1,54 @@
+"""The one way that we write CSV: Excel opens it rightly and runs no formula from it."""
+
+import csv
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
+
+from farzoo.files import atomic_write
+
+# Without the byte-order mark, Excel reads UTF-8 in the system's code page.
+ENCODING = "utf-8-sig"
+
+# Text that already starts with apostrophes gets one more, so that reading undoes writing exactly.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def escape(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return escape(str(value)) if isinstance(value, str | Path) else value
+
+
+class CsvWriter:
+    def __init__(self, file: TextIO) -> None:
+        self._writer = csv.writer(file, lineterminator="\n")
+
+    def writerow(self, row: Iterable[object]) -> None:
+        self._writer.writerow(map(_cell, row))
+
+
+def csv_writer(file: TextIO) -> CsvWriter:
+    """Writes None as an empty cell, and booleans as `true` and `false`."""
+    return CsvWriter(file)
+
+
+def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Writes the whole file or none of it."""
+    with (
+        atomic_write(path) as draft,
+        draft.open("w", encoding=ENCODING, errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv_writer(file)
+        writer.writerow(header)
+        for row in rows:
+            writer.writerow(row)
