@@ -1,0 +1,55 @@
+"""Looking at an ontology, and building a small one for a data set."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from farzoo.data.options import DataOptions
+from farzoo.data.read import read_table
+from farzoo.data.taxonomy import Taxonomy, load_taxonomy, read_ontology, write_owl
+from farzoo.data.taxonomy.graph import alphabetical
+from farzoo.errors import FarzooError
+from farzoo.registry.validation import validate
+
+
+@dataclass(frozen=True)
+class Outline:
+    """All that a file holds, under the names that a map's `concept` column takes."""
+
+    taxonomy: Taxonomy
+    unlinked: tuple[str, ...] = ()
+    """Concepts with no parent and no child, which edges cannot hold."""
+
+
+def outline(path: Path) -> Outline:
+    ontology = read_ontology(path)
+    names = ontology.names
+    taxonomy = Taxonomy(
+        tuple(
+            (names[id_], names[parent])
+            for id_, concept in ontology.concepts.items()
+            for parent in concept.parents
+        )
+    )
+    return Outline(taxonomy, tuple(sorted(set(names.values()) - set(taxonomy.nodes), key=alphabetical)))
+
+
+def build(
+    data: Path,
+    source: Path,
+    out: Path,
+    map_file: Path | None = None,
+    data_options: Mapping[str, Any] | None = None,
+) -> Taxonomy:
+    """Writes to `out`, as OWL, the classes of `data` and their ancestors in the ontology `source`."""
+    if out.suffix.lower() not in (".owl", ".rdf"):
+        raise FarzooError(f"The taxonomy is written as OWL, so {out} is the wrong name.\nEnd it with .owl.")
+    if out.exists() and source.exists() and out.samefile(source):
+        raise FarzooError(f"{out} is the ontology that is being read.\nGive --out another name.")
+    # Knowing the ontology, the reader does not cut a label such as "Beaches, dunes, sands" at its commas.
+    options = validate(DataOptions, {**(data_options or {}), "taxonomy": source, "map": map_file}, "data")
+    classes = read_table(data, options, with_taxonomy=False).labels
+    taxonomy = load_taxonomy(source, classes, map_file)
+    write_owl(taxonomy, out)
+    return taxonomy

@@ -1,0 +1,47 @@
+import pytest
+
+from farzoo.data.taxonomy import load_taxonomy
+from farzoo.errors import FarzooError
+
+CLEAN = "child,parent\npêche,fruit\n01,fruit\nfruit,NA\n"
+EDGES = (("01", "fruit"), ("fruit", "NA"), ("pêche", "fruit"))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN.replace(",", ";"), "cp1252"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        ("sep=;\n" + CLEAN.replace(",", ";"), "utf-8"),
+        ("Our fruit,\n,\n" + CLEAN.replace("\n", "\n\n"), "utf-8"),
+        (CLEAN.replace(",", " , ").replace("ê", "e\u0302"), "utf-8"),
+        (",Parent,note,CHILD\n0,fruit,,pêche\n1,fruit,new,01\n2,NA,,fruit\n3,,,NA\n", "utf-8"),
+    ],
+)
+def test_a_table_as_spreadsheets_save_it(write, text, encoding):
+    assert load_taxonomy(write("t.csv", text, encoding), ["01", "pêche"]).edges == EDGES
+
+
+def test_a_parent_in_another_spelling_is_the_same_node(write, caplog):
+    path = write("t.csv", "child,parent\nfig,Dry fruit\ndate,dry_fruit\ndry fruit,food\n")
+    assert load_taxonomy(path, ["date", "fig"]).path("fig") == ("food", "dry fruit", "fig")
+    assert "'Dry fruit' is read as 'dry fruit'" in caplog.text
+
+
+def test_spellings_that_a_row_links_stay_apart(write):
+    path = write("t.csv", "child,parent\nShrub,forest\nForest,forest\n")
+    assert load_taxonomy(path, ["Forest", "Shrub"]).edges == (("Forest", "forest"), ("Shrub", "forest"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("oak,tree\npine,tree\n", "columns child and parent"),
+        ("child,parent\noak,tree\n,tree\n", "row 3: the child of 'tree' is blank"),
+        ("child,parent\noak,tree\nBeaches, dunes,coast\n", "row 3"),
+        ("child,parent,parent\noak,tree,timber\n", "two columns"),
+    ],
+)
+def test_an_ambiguous_table_stops(write, text, cause):
+    with pytest.raises(FarzooError, match=cause):
+        load_taxonomy(write("t.csv", text), ["oak"])
