@@ -1,0 +1,38 @@
+"""Train, evaluate and run image classifiers. Each function is imported on first use, so importing is instant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from farzoo.errors import FarzooError
+
+if TYPE_CHECKING:
+    from farzoo.workflows.check import check
+    from farzoo.workflows.compare import compare
+    from farzoo.workflows.describe import available, show
+    from farzoo.workflows.evaluate import evaluate
+    from farzoo.workflows.fetch import fetch
+    from farzoo.workflows.models import load
+    from farzoo.workflows.train import train
+
+_WORKFLOWS = {
+    "available": "describe",
+    "check": "check",
+    "compare": "compare",
+    "evaluate": "evaluate",
+    "fetch": "fetch",
+    "load": "models",
+    "show": "describe",
+    "train": "train",
+}
+
+__all__ = ["FarzooError", "available", "check", "compare", "evaluate", "fetch", "load", "show", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _WORKFLOWS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"farzoo.workflows.{_WORKFLOWS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or absent."""
+"""Where farzoo keeps files of its own, and how it writes one so that it is either whole or absent."""
 
 import os
 import secrets
@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from farzoo.errors import FarzooError
+
+
+def cache_folder() -> Path:
+    folder = Path(os.environ.get("FARZOO_CACHE") or user_cache_path("farzoo"))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 @contextmanager
@@ -27,3 +35,8 @@ def atomic_write(path: Path) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -42,10 +42,16 @@ Data = Annotated[Path | None, typer.Option(help="A labels file, or a folder of l
 Images = Annotated[Path | None, typer.Option(help="The folder of a table's images, if not beside it.")]
 TaxonomyFile = Annotated[Path | None, typer.Option("--taxonomy", help="An ontology or a child,parent table.")]
 MapFile = Annotated[Path | None, typer.Option("--map", help="A class,concept table for the taxonomy.")]
-Group = Annotated[str | None, typer.Option(help="A column or file-name pattern that names each image's group.")]
+Group = Annotated[
+    str | None, typer.Option(help="A column or file-name pattern that names each image's group.")
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting. May be repeated.")
+]
+SplitFrom = Annotated[Path | None, typer.Option(help="Keep the split of this earlier run.")]
+Model = Annotated[
+    str, typer.Argument(help="A run folder, a model file, or a recipe's name for its latest run.")
 ]
 _Debug = Annotated[bool, typer.Option("--debug", help="Show a traceback on an error.")]
 
@@ -65,12 +71,23 @@ def print_json(value: Any) -> None:
     typer.echo(json.dumps(value, indent=2, allow_nan=False))
 
 
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
 def new_table(*columns: str, text_columns: int = 1, title: str | None = None) -> Table:
     """A table whose first `text_columns` hold text, and the rest numbers."""
     table = Table(box=box.SIMPLE_HEAD, title=title, title_justify="left", pad_edge=False, show_edge=False)
     for place, column in enumerate(columns):
         table.add_column(column, justify="left" if place < text_columns else "right", overflow="fold")
     return table
+
+
+def print_whole(title: str, table: Table) -> None:
+    """Prints a table at its full width: a figure that is folded or cut is worse than a long line."""
+    table.width = out.measure(table, options=out.options.update_width(10_000)).maximum
+    out.print(title, soft_wrap=True)
+    out.print(table, crop=False)
 
 
 @contextmanager
@@ -91,7 +108,9 @@ def _progress_bar(description: str, total: int) -> Iterator[Advance]:
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        err.print(record.getMessage(), style="yellow" if record.levelno >= logging.WARNING else "", soft_wrap=True)
+        err.print(
+            record.getMessage(), style="yellow" if record.levelno >= logging.WARNING else "", soft_wrap=True
+        )
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:

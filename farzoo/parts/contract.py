@@ -110,6 +110,8 @@ class Classifier(Part):
         super().__init__(options, shapes, context)
         self.output = ((len(context.labels),),)
 
-    def loss(self, features: Tensor, targets: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    def loss(
+        self, features: Tensor, targets: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
+    ) -> Tensor:
         """The training loss. `criterion(scores, targets)` is the stage's; a part may use its own."""
         return criterion(self(features), targets)

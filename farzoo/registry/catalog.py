@@ -91,7 +91,9 @@ def _offers(plugin: Plugin, module: object) -> Iterator[Entry]:
 
 def _check_signals(kind: str, spec: Spec) -> None:
     if kind in _SIGNALS and not (isinstance(spec, PartSpec) and (spec.takes, spec.gives) in _SIGNALS[kind]):
-        allowed = " or ".join(f"takes '{takes}' and gives '{gives}'" for takes, gives in sorted(_SIGNALS[kind]))
+        allowed = " or ".join(
+            f"takes '{takes}' and gives '{gives}'" for takes, gives in sorted(_SIGNALS[kind])
+        )
         raise ValueError(f"the {kind} '{spec.name}' must be a PartSpec that {allowed}")
 
 
@@ -118,5 +120,7 @@ def catalog() -> Catalog:
         try:
             found.add(plugin, point.load())
         except Exception as error:
-            log.warning(f"Plugin '{plugin.name}' failed to load and is left out: {type(error).__name__}: {error}")
+            log.warning(
+                f"Plugin '{plugin.name}' failed to load and is left out: {type(error).__name__}: {error}"
+            )
     return found

@@ -54,14 +54,19 @@ def _resolve_stages(tables: Table, shared: Any, *, has_relation: bool) -> dict[s
         table = overlay(shared, own) if isinstance(own, Mapping) else own
         if isinstance(table, dict):
             if "learn" not in table:
-                raise FarzooError(f"'{where}' is a new stage, so it needs 'learn'. The stages: {', '.join(tables)}.")
+                raise FarzooError(
+                    f"'{where}' is a new stage, so it needs 'learn'. The stages: {', '.join(tables)}."
+                )
             table["views"] = _optional_slot("views", table.get("views"), f"{where}.views")
         stage = validate(Stage, table, where)
         stand_ins = {
-            kind: resolve_slot(kind, slot, f"{where}.stand_ins.{kind}") for kind, slot in stage.stand_ins.items()
+            kind: resolve_slot(kind, slot, f"{where}.stand_ins.{kind}")
+            for kind, slot in stage.stand_ins.items()
         }
         relation_is_there = (has_relation or "relation" in stand_ins) and "relation" not in stage.skip
-        learn = tuple(slot for slot in SLOTS if slot in stage.learn and (slot != "relation" or relation_is_there))
+        learn = tuple(
+            slot for slot in SLOTS if slot in stage.learn and (slot != "relation" or relation_is_there)
+        )
         if learn:  # a stage that trains only the relation goes when the relation goes
             stages[name] = stage.model_copy(update={"learn": learn, "stand_ins": stand_ins})
     return stages
@@ -74,8 +79,16 @@ def _specs(slots: Mapping[SlotName, Slot]) -> list[tuple[SlotName, PartSpec]]:
 def _check_chain(slots: Mapping[SlotName, Slot], place: str) -> None:
     for (kind, spec), (next_kind, next_spec) in pairwise(_specs(slots)):
         if spec.gives != next_spec.takes:
-            fitting = [name for name, entry in catalog().of_kind(next_kind).items() if entry.value.takes == spec.gives]
-            advice = f"Set {next_kind}.part to one of: {', '.join(fitting)}." if fitting else f"Set {next_kind}=none."
+            fitting = [
+                name
+                for name, entry in catalog().of_kind(next_kind).items()
+                if entry.value.takes == spec.gives
+            ]
+            advice = (
+                f"Set {next_kind}.part to one of: {', '.join(fitting)}."
+                if fitting
+                else f"Set {next_kind}=none."
+            )
             raise FarzooError(
                 f"The {next_kind} '{next_spec.name}' takes {_SIGNAL_WORDS[next_spec.takes]}, but "
                 f"the {kind} '{spec.name}' gives {_SIGNAL_WORDS[spec.gives]}{place}.\n{advice}"

@@ -36,7 +36,9 @@ def _read(path: Path) -> Table:
         tables = tomllib.loads(str(from_bytes(path.read_bytes()).best()))
     except tomllib.TOMLDecodeError as error:
         raise FarzooError(f"{path} is not valid TOML: {error}.") from None
-    is_one_bare_recipe = any(key in Recipe.model_fields or not isinstance(value, dict) for key, value in tables.items())
+    is_one_bare_recipe = any(
+        key in Recipe.model_fields or not isinstance(value, dict) for key, value in tables.items()
+    )
     return {path.stem: tables} if is_one_bare_recipe else tables
 
 
@@ -87,4 +89,6 @@ def _parse(key: str, value: Any) -> Any:
     except tomllib.TOMLDecodeError:
         if key.startswith("data."):
             return value
-        raise FarzooError(f"The value of '{key}' is not a TOML list or table. Quote words: [\"head\"].") from None
+        raise FarzooError(
+            f"The value of '{key}' is not a TOML list or table. Quote words: [\"head\"]."
+        ) from None

@@ -1,0 +1,106 @@
+"""From images to predictions, around any function that scores a batch."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice, tee
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from farzoo.data.images import ImageError, decode_all, find_images
+from farzoo.inference.decision import decide, needs_review
+from farzoo.inference.record import Record
+
+Source = str | PathLike[str] | bytes | Image.Image | np.ndarray
+
+
+@dataclass(frozen=True)
+class Prediction:
+    image: str
+    """The file's path, or the image's place among the inputs."""
+    model: str
+    labels: list[str] = field(default_factory=list)
+    scores: dict[str, float] = field(default_factory=dict)
+    review: bool = True
+    error: str | None = None
+    path: list[tuple[str, float]] | None = None
+    """With a taxonomy: each node from the root down to the label, and its probability."""
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {
+            name: getattr(self, name) for name in ("image", "labels", "scores", "review", "error", "model")
+        }
+        if self.path is not None:
+            fields["path"] = [{"node": node, "probability": probability} for node, probability in self.path]
+        return fields
+
+
+class Predictor:
+    """A trained model, ready for use. `probabilities` scores a uint8 batch, N x H x W x 3."""
+
+    def __init__(
+        self,
+        record: Record,
+        probabilities: Callable[[NDArray[np.uint8]], NDArray[np.float32]],
+        batch_size: int,
+    ) -> None:
+        self.record = record
+        self.probabilities = probabilities
+        self.batch_size = batch_size
+        tree = record.tree if record.task == "single-label" else None
+        self._covers = dict(zip(tree.nodes, tree.covers(record.labels), strict=True)) if tree else {}
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.record.labels
+
+    def predict(self, images: Source | Iterable[Source]) -> list[Prediction]:
+        """One prediction for each image: files, folders, encoded bytes, PIL images or arrays."""
+        return list(self.stream(images))
+
+    def stream(self, images: Source | Iterable[Source]) -> Iterator[Prediction]:
+        """Like `predict`, but gives each prediction as soon as it is made, in constant memory."""
+        to_name, to_decode = tee(_expand(images))
+        names = (
+            str(source) if isinstance(source, Path) else str(place) for place, source in enumerate(to_name)
+        )
+        decoded = zip(names, decode_all(to_decode, self.record.decoding), strict=True)
+        while batch := list(islice(decoded, self.batch_size)):
+            readable = [pixels for _, pixels in batch if not isinstance(pixels, ImageError)]
+            scores = iter(self.probabilities(np.stack(readable)) if readable else ())
+            for name, pixels in batch:
+                if isinstance(pixels, ImageError):
+                    yield Prediction(name, self.record.marked_id, error=str(pixels))
+                else:
+                    yield self._prediction(name, next(scores))
+
+    def _prediction(self, name: str, scores: NDArray[np.float32]) -> Prediction:
+        if not np.isfinite(scores).all():
+            return Prediction(name, self.record.marked_id, error="the model gave no finite score")
+        labels = [self.labels[index] for index in np.flatnonzero(decide(scores[None], self.record))]
+        path = None
+        if self._covers and self.record.tree:
+            nodes = self.record.tree.path(labels[0])
+            path = [(node, min(1.0, float(scores[self._covers[node]].sum()))) for node in nodes]
+        return Prediction(
+            name,
+            self.record.marked_id,
+            labels=labels,
+            scores=dict(zip(self.labels, scores.tolist(), strict=True)),
+            review=bool(needs_review(scores[None], self.record)[0]),
+            path=path,
+        )
+
+
+def _expand(images: Any) -> Iterator[Path | bytes | Image.Image | np.ndarray]:
+    if isinstance(images, str | PathLike):
+        yield from find_images([Path(images)])
+    elif isinstance(images, bytes | Image.Image) or (isinstance(images, np.ndarray) and images.ndim < 4):
+        yield images
+    else:
+        for image in images:
+            yield from _expand(image)

@@ -1,0 +1,128 @@
+"""Trains one stage by gradient, an epoch at a time."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from farzoo.errors import FarzooError
+from farzoo.evaluation.metrics import headline
+from farzoo.model.pipeline import full_precision, to_probabilities
+from farzoo.model.tensors import restore, under
+from farzoo.progress import Advance
+from farzoo.training.feed import Feed, Item
+from farzoo.training.job import Job
+from farzoo.training.optimizing import cross_entropy, make_optimizer, set_learning_rate
+from farzoo.training.plan import StagePlan
+
+
+class Descent:
+    """A stage's optimiser, and the best weights that it has reached by the validation split."""
+
+    def __init__(self, plan: StagePlan, job: Job) -> None:
+        self.plan, self.job = plan, job
+        self.task = plan.pipeline.context.task
+        self.learners = nn.ModuleList(module for slot in plan.by_gradient for module in plan.learners(slot))
+        plan.pipeline.eval().requires_grad_(False)  # batch norm in a frozen part keeps its statistics
+        self.learners.requires_grad_(True)
+        self.feed = Feed(plan, job, plan.by_gradient[0], plan.open_blocks)
+        self.optimizer = make_optimizer(plan, job.runtime.device)
+        self.scaler = torch.amp.GradScaler(job.runtime.device.type, enabled=job.runtime.precision == "fp16")
+        self.places = plan.views.epoch(job.targets[job.train]) if plan.views else torch.arange(len(job.train))
+        self.best: dict[str, Tensor] = {}
+        self.best_rank = (-math.inf, -math.inf)
+
+    def items(self, epoch: int) -> list[Item]:
+        """What this epoch shows, before shuffling. Each image goes through its cached views in turn."""
+        rows = [self.job.train[place] for place in self.places.tolist()]
+        if not self.plan.views:
+            return [(row, 0) for row in rows]
+        if self.feed.stored:
+            count = self.plan.stage.cached_views
+            return [(row, (place + epoch) % count) for place, row in enumerate(rows)]
+        return [(row, 1 + self.job.seed_for(self.plan.name, epoch, place)) for place, row in enumerate(rows)]
+
+    def epoch(self, epoch: int, advance: Advance) -> float:
+        """Trains the epoch with this number, from 1, and gives its mean loss."""
+        stage, items = self.plan.stage, self.items(epoch)
+        torch.manual_seed(self.job.seed_for(self.plan.name, epoch))
+        # Batches of nearly one size: batch norm cannot learn from a last batch of one image.
+        order = torch.randperm(len(items)).repeat(2 if len(items) == 1 else 1)
+        batches = order.tensor_split(min(math.ceil(len(order) / stage.batch_size), len(order) // 2))
+        self.learners.train()
+        total = torch.zeros((), device=self.job.runtime.device)
+        for step, batch in enumerate(batches):
+            set_learning_rate(self.optimizer, stage, (epoch - 1 + (step + 0.5) / len(batches)) / stage.epochs)
+            total += self.step([items[place] for place in batch.tolist()])
+            advance(len(batch))
+        self.learners.eval()
+        return self._finite(total.item() / len(batches))
+
+    def step(self, items: Sequence[Item]) -> Tensor:
+        pipeline, runtime = self.plan.pipeline, self.job.runtime
+        targets = self.job.targets[[row for row, _ in items]].to(runtime.device)
+        features = self.feed(items)
+        with runtime.autocast():
+            features = pipeline.run(self.feed.to_classifier, features)
+        with full_precision(features):
+            criterion = partial(cross_entropy, task=self.task, smoothing=self.plan.stage.label_smoothing)
+            loss = pipeline.classifier.loss(features, targets, criterion)
+        self.optimizer.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return loss.detach()
+
+    def validate(self) -> tuple[float | None, float | None]:
+        """The validation loss and score. Keeps the weights if they are the best so far."""
+        if not self.job.val:
+            return None, None
+        scores, targets = self.feed.scores(self.job.val, "Validating"), self.job.targets[self.job.val]
+        loss = self._finite(cross_entropy(scores, targets, task=self.task).item())
+        score = headline(self.task, targets.numpy(), to_probabilities(scores, self.task).numpy())
+        if (rank := (score or 0.0, -loss)) > self.best_rank:
+            self.best_rank = rank
+            self.best = {name: tensor.clone() for name, tensor in self.learners.state_dict().items()}
+        return loss, score
+
+    def keep_best(self) -> None:
+        if self.best:
+            restore(self.learners, self.best)
+        self.optimizer.zero_grad()
+
+    def _finite(self, loss: float) -> float:
+        if not math.isfinite(loss):
+            name = self.plan.name
+            raise FarzooError(
+                f"The loss became {loss} in the stage '{name}'. The last good checkpoint is intact.\n"
+                f"Train again with a lower rate, as in --set stages.{name}.lr={self.plan.stage.lr / 10:g}, "
+                "or with --set precision=fp32."
+            )
+        return loss
+
+    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """All but the weights that the next epoch depends on: tensors, and plain values."""
+        tensors = {f"best.{name}": tensor for name, tensor in self.best.items()}
+        for index, moments in self.optimizer.state_dict()["state"].items():
+            tensors |= {
+                f"optimizer.{index}.{name}": value for name, value in moments.items() if value is not None
+            }
+        return tensors, {"best_rank": self.best_rank, "scaler": self.scaler.state_dict()}
+
+    def load_state(self, tensors: dict[str, Tensor], values: dict[str, Any]) -> None:
+        self.best, self.best_rank = under("best.", tensors), tuple(values["best_rank"])
+        if values["scaler"]:
+            self.scaler.load_state_dict(values["scaler"])
+        parameters = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
+        moments: dict[int, dict[str, Tensor]] = {}
+        for key, saved in under("optimizer.", tensors).items():
+            index, name = key.split(".")
+            # A fused optimiser walks memory in order, so a moment needs its parameter's layout.
+            like = parameters[int(index)]
+            moments.setdefault(int(index), {})[name] = (
+                torch.empty_like(like).copy_(saved) if saved.ndim else saved
+            )
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})

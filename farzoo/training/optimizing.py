@@ -1,0 +1,59 @@
+"""A stage's loss, optimiser and learning-rate schedule."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from farzoo.data.table import UNKNOWN
+from farzoo.registry.recipe import Stage
+from farzoo.registry.specs import Task
+from farzoo.training.plan import StagePlan
+
+_WARM_UP = 0.1
+
+
+def cross_entropy(scores: Tensor, targets: Tensor, *, task: Task, smoothing: float = 0.0) -> Tensor:
+    if task == "single-label":
+        return functional.cross_entropy(scores, targets.argmax(dim=1), label_smoothing=smoothing)
+    known = targets != UNKNOWN
+    soft = (targets == 1) * (1 - smoothing) + smoothing / 2
+    losses = functional.binary_cross_entropy_with_logits(scores, soft, reduction="none")
+    return (losses * known).sum() / known.sum().clamp(min=1)
+
+
+def make_optimizer(plan: StagePlan, device: torch.device) -> torch.optim.Optimizer:
+    stage = plan.stage
+    groups = []
+    for slot in plan.by_gradient:
+        peak = (stage.backbone_lr or stage.lr) if slot == "backbone" else stage.lr
+        parameters = dict.fromkeys(
+            parameter for module in plan.learners(slot) for parameter in module.parameters()
+        )
+        for is_weight in (True, False):
+            if chosen := [parameter for parameter in parameters if (parameter.ndim > 1) == is_weight]:
+                groups.append(
+                    {
+                        "params": chosen,
+                        "lr": peak,
+                        "peak": peak,
+                        "weight_decay": stage.weight_decay * is_weight,
+                    }
+                )
+    fused = device.type != "meta"
+    if stage.optimizer == "sgd":
+        return torch.optim.SGD(groups, momentum=stage.momentum, fused=fused)
+    return torch.optim.AdamW(groups, betas=(stage.momentum, 0.999), fused=fused)
+
+
+def set_learning_rate(optimizer: torch.optim.Optimizer, stage: Stage, done: float) -> None:
+    """Sets the rate for when the fraction `done` of the stage has passed."""
+    if stage.schedule == "exponential":
+        factor = 0.1**done
+    elif done < _WARM_UP:
+        factor = done / _WARM_UP
+    else:
+        factor = (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
+    for group in optimizer.param_groups:
+        group["lr"] = group["peak"] * factor

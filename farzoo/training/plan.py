@@ -1,0 +1,106 @@
+"""What each stage trains and what it freezes, checked before any image is read."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from torch import nn
+
+from farzoo.errors import FarzooError
+from farzoo.model.pipeline import Pipeline, assemble
+from farzoo.parts.build import build_part
+from farzoo.parts.contract import Backbone
+from farzoo.parts.views import Views
+from farzoo.registry.recipe import Recipe, SlotName, Stage
+
+WHOLE = 10**6
+"""As a number of blocks that learn: the whole member, with whatever lies before its first block."""
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    name: str
+    stage: Stage
+    pipeline: Pipeline
+    """The model as this stage sees it. All but the stand-ins are the final model's own parts."""
+    views: Views | None
+    fitted: list[SlotName]
+    by_gradient: list[SlotName]
+    open_blocks: list[int]
+    """For each member of the backbone, how many of its last blocks learn."""
+    opened_before: list[int]
+    """The most of them that any earlier stage trained."""
+
+    def learners(self, slot: SlotName) -> list[nn.Module]:
+        """The modules of this slot that learn by gradient."""
+        if slot != "backbone":
+            return [self.pipeline.parts[slot]]
+        members = zip(self.pipeline.backbone.members(), self.open_blocks, strict=True)
+        return [module for member, count in members if count for module in last_blocks(member, count)]
+
+
+def last_blocks(member: Backbone, count: int) -> list[nn.Module]:
+    return [member] if count == WHOLE else list(member.blocks())[-count:] if count else []
+
+
+def plan_stages(recipe: Recipe, pipeline: Pipeline) -> list[StagePlan]:
+    plans: list[StagePlan] = []
+    members = pipeline.backbone.members()
+    opened = [0] * len(members)
+    untrained = {slot for slot, part in pipeline.parts.items() if slot != "backbone" and part.learns_by}
+    for name, stage in recipe.stages.items():
+        seen = _with_stand_ins(recipe, name, pipeline)
+        fitted = [slot for slot in stage.learn if seen.parts[slot].learns_by == "fit"]
+        by_gradient = [slot for slot in stage.learn if seen.parts[slot].learns_by == "gradient"]
+        _check_order(name, seen, fitted, by_gradient)
+        untrained -= set(stage.learn) - set(stage.stand_ins)
+        if not fitted and not by_gradient:
+            continue
+        views = stage.views and build_part("views", stage.views, pipeline.backbone.shapes, pipeline.context)
+        learning = [_open_blocks(member, stage) if "backbone" in by_gradient else 0 for member in members]
+        plans.append(StagePlan(name, stage, seen, views or None, fitted, by_gradient, learning, opened))  # type: ignore[arg-type]
+        opened = list(map(max, opened, learning))
+    if untrained:
+        slot = min(untrained)
+        raise FarzooError(
+            f"No stage trains the {slot} '{pipeline.parts[slot].origin.name}'.\n"
+            f'Add "{slot}" to a stage\'s `learn`. The stages: {", ".join(recipe.stages)}.'
+        )
+    return plans
+
+
+def _open_blocks(member: Backbone, stage: Stage) -> int:
+    blocks = len(member.blocks())
+    return max(1, round(stage.backbone_depth * blocks)) if blocks and stage.backbone_depth < 1 else WHOLE
+
+
+def _with_stand_ins(recipe: Recipe, name: str, pipeline: Pipeline) -> Pipeline:
+    stage = recipe.stages[name]
+    kept = {slot: part for slot, part in pipeline.parts.items() if slot not in stage.stand_ins}
+    _, height, width = pipeline.backbone.shapes[0]
+    seen = assemble(recipe.slots(stage), (height, width), pipeline.context, kept)
+    for (_, before), (slot, part) in pairwise(seen.parts.items()):
+        if part.shapes != before.output:
+            raise FarzooError(
+                f"In the stage '{name}', the {slot} does not fit the stand-in before it. Give it one too."
+            )
+    for slot in stage.stand_ins:
+        if seen.parts[slot].learns_by and slot not in stage.learn:
+            raise FarzooError(
+                f"The stage '{name}' never trains its stand-in {slot}. Add \"{slot}\" to its `learn`."
+            )
+    return seen
+
+
+def _check_order(name: str, pipeline: Pipeline, fitted: list[SlotName], by_gradient: list[SlotName]) -> None:
+    if "backbone" in fitted:
+        raise FarzooError("A backbone can learn only by gradient, but this one defines `fit`.")
+    if not by_gradient:
+        return
+    slots = list(pipeline.parts)
+    for slot in slots[slots.index(by_gradient[0]) :]:
+        if pipeline.parts[slot].learns_by == "fit":
+            raise FarzooError(
+                f"In the stage '{name}', the {by_gradient[0]} learns by gradient, but the {slot} "
+                f"'{pipeline.parts[slot].origin.name}' after it is fitted in one go and passes none back.\n"
+                f'Take "{by_gradient[0]}" out of stages.{name}.learn, or train it in an earlier stage under a stand-in {slot}.'
+            )

@@ -1,0 +1,131 @@
+"""`compare`: trains several recipes on one split, and sets their results side by side."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from farzoo.data.read import read_table
+from farzoo.data.spreadsheet import write_csv
+from farzoo.errors import FarzooError
+from farzoo.evaluation.comparison import Trial, flat_rows, markdown, summarise, text_tables
+from farzoo.evaluation.intervals import Scored
+from farzoo.files import write_text
+from farzoo.progress import log
+from farzoo.registry.tables import recipe_table
+from farzoo.workflows import runs
+from farzoo.workflows.models import open_model
+from farzoo.workflows.requests import check_resumable, make_request
+from farzoo.workflows.samples import sample_folder
+from farzoo.workflows.train import resume_run, run_request, split_for
+
+_TABLES = ("comparison.csv", "comparison.md")
+_SECONDS = "seconds.json"
+
+
+def compare(
+    recipes: Sequence[str | Path],
+    data: str | Path | None = None,
+    *,
+    seeds: int = 1,
+    out: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    resume: bool = False,
+    split_from: str | Path | None = None,
+) -> dict[str, Any]:
+    """Trains each recipe with each seed. A recipe that fails is named under `failures`, and the others go on."""
+    named = _by_name(recipes, has_data=data is not None)
+    folder = _choose_folder(Path(out) if out else None, resume=resume)
+    trials: dict[str, list[Trial]] = {name: [] for name in named}
+    failures: dict[str, str] = {}
+    split: Path | None = None
+    # Seeds are the outer loop, so that an interrupted comparison has something to say of every recipe.
+    for seed in range(seeds):
+        for name, recipe in named.items():
+            if name in failures:
+                continue
+            log.info(f"== {name}, seed {seed} ==")
+            place = folder / f"{runs.safe_name(name)}-seed{seed}"
+            try:
+                request = make_request(recipe, data, settings or {}, seed).model_copy(
+                    update={"command": "compare"}
+                )
+                trials[name].append(
+                    _trial(request, place, device, split or split_for(request, place, split_from))
+                )
+            except Exception as error:  # a plugin's own fault must not cost the other recipes their results
+                failures[name] = (
+                    str(error) if isinstance(error, FarzooError) else f"{type(error).__name__}: {error}"
+                )
+                log.warning(f"{name} failed: {failures[name]}")
+            else:
+                split = split or place / runs.SPLIT
+                _write(summarise(trials, failures), folder)
+    comparison = summarise(trials, failures)
+    if not comparison["recipes"]:
+        raise FarzooError("No recipe could be trained.\n" + "\n".join(dict.fromkeys(failures.values())))
+    return {**comparison, "folder": str(folder)}
+
+
+def _by_name(recipes: Sequence[str | Path], *, has_data: bool) -> dict[str, str | Path]:
+    tables = [recipe_table(recipe) for recipe in recipes]
+    for name, count in Counter(runs.safe_name(table["name"]).lower() for table in tables).items():
+        if count > 1:
+            raise FarzooError(f"Two of the recipes are named '{name}'. Give each a name of its own.")
+    if not has_data and any(table.get("sample") != tables[0].get("sample") for table in tables):
+        raise FarzooError("These recipes do not share one sample. Give your images with --data PATH.")
+    return {table["name"]: recipe for table, recipe in zip(tables, recipes, strict=True)}
+
+
+def _choose_folder(out: Path | None, *, resume: bool) -> Path:
+    if out is None:
+        if resume:
+            raise FarzooError("To resume a comparison, name its folder with --out.")
+        return runs.new_folder("compare")
+    if not resume and (any(out.glob(f"*/{runs.REQUEST}")) or any((out / name).exists() for name in _TABLES)):
+        raise FarzooError(
+            f"{out} already holds results. Add --resume to keep and add to them, or choose another --out."
+        )
+    return out
+
+
+def _trial(request: runs.Request, folder: Path, device: str, split: Path | None) -> Trial:
+    start = time.perf_counter()
+    if earlier := runs.open_run(folder):
+        check_resumable(earlier, request, settings_given=True, seed_given=True)
+        trained = resume_run(earlier, device)
+    else:
+        trained = run_request(request, folder, device, split)
+    scored = Scored.load(folder / runs.SCORES)
+    if not (folder / _SECONDS).exists():
+        seconds = {
+            "training": None
+            if earlier
+            else time.perf_counter() - start,  # the earlier part's time is unknown
+            "testing_per_image": _time_testing(request, folder, scored, device)
+            if request.seed == 0
+            else None,
+        }
+        write_text(folder / _SECONDS, json.dumps(seconds))
+    return Trial(trained.metrics, scored, json.loads((folder / _SECONDS).read_bytes()))
+
+
+def _time_testing(request: runs.Request, folder: Path, scored: Scored, device: str) -> float | None:
+    """Seconds for each image, from file to verdict and with no cache, over one batch."""
+    table = read_table(request.data or sample_folder(request.recipe), request.options, with_taxonomy=False)
+    predictor = open_model(folder / runs.MODEL, device)
+    path_of = dict(zip(table.names, table.paths, strict=True))
+    paths = [path_of[name] for name in scored.names[: predictor.batch_size]]
+    predictor.predict(paths[:1])
+    start = time.perf_counter()
+    predictor.predict(paths)
+    return (time.perf_counter() - start) / len(paths) if paths else None
+
+
+def _write(comparison: Mapping[str, Any], folder: Path) -> None:
+    rows = flat_rows(comparison)
+    write_csv(folder / _TABLES[0], list(rows[0]), [row.values() for row in rows])
+    write_text(folder / _TABLES[1], markdown(text_tables(comparison)))

@@ -1,0 +1,92 @@
+"""`train`: from a recipe and labelled images to a finished run folder."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from farzoo.data.read import read_table
+from farzoo.errors import FarzooError
+from farzoo.progress import log
+from farzoo.registry.resolve import check_task
+from farzoo.workflows import runs
+from farzoo.workflows.requests import check_resumable, make_request
+from farzoo.workflows.samples import sample_folder
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A finished run. `farzoo.load` and `farzoo.evaluate` take it, as they take its folder."""
+
+    folder: Path
+    metrics: dict[str, Any]
+    """What `metrics.json` holds."""
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+def train(
+    recipe: str | Path,
+    data: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    taxonomy: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    resume: bool = False,
+    split_from: str | Path | None = None,
+) -> Trained:
+    """Trains a recipe on `data`, or on its synthetic sample. `settings` holds dotted keys, as `--set` takes."""
+    settings = {**(settings or {}), **({"data.taxonomy": taxonomy} if taxonomy else {})}
+    request = make_request(recipe, data, settings, seed or 0)
+    folder = Path(out) if out else None
+    earlier = None
+    if resume:
+        earlier = runs.open_run(folder) if folder else runs.latest_run(request.recipe.name, finished=False)
+        if earlier is None:
+            log.info("There is no unfinished run to resume, so a new one starts.")
+    if earlier is None:
+        return run_request(request, folder, device, split_for(request, folder, split_from))
+    check_resumable(earlier, request, settings_given=bool(settings), seed_given=seed is not None)
+    return resume_run(earlier, device)
+
+
+def resume_run(run: runs.Run, device: str) -> Trained:
+    if run.is_finished:
+        log.info(f"The run in {run.folder} has already finished.")
+        return _finished(run.folder)
+    split = run.folder / runs.SPLIT
+    return run_request(
+        run.request, run.folder, device, split if split.exists() else split_for(run.request, run.folder, None)
+    )
+
+
+def _finished(folder: Path) -> Trained:
+    return Trained(folder, json.loads((folder / runs.METRICS).read_bytes()))
+
+
+def split_for(request: runs.Request, out: Path | None, split_from: str | Path | None) -> Path | None:
+    """The earlier split whose assignments a new run keeps."""
+    if split_from is None:
+        return runs.latest_split(request.data, out)
+    split = Path(split_from) / runs.SPLIT if Path(split_from).is_dir() else Path(split_from)
+    if not split.is_file():
+        raise FarzooError(f"--split-from takes a run folder, but there is no {split}.")
+    return split
+
+
+def run_request(request: runs.Request, out: Path | None, device: str, earlier_split: Path | None) -> Trained:
+    """Makes the checks that need no torch, and then trains."""
+    if out and not request.data_digest:
+        runs.require_unused(out)
+    if request.data is None and request.recipe.sample:
+        log.info("With no --data, this trains on a synthetic sample, drawn by code.")
+    table = read_table(request.data or sample_folder(request.recipe), request.options)
+    check_task(request.recipe, table.task)
+
+    from farzoo.workflows.fitting import fit_run  # torch takes seconds to import, so mistakes fail first
+
+    return _finished(fit_run(request, table, out, device, earlier_split))

@@ -1,0 +1,104 @@
+"""A backbone around one network: resize, normalise, run, and lay the result out as maps."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from farzoo.parts import Backbone, Context, FarzooError, Shapes
+from farzoo_backbones import NetworkOptions
+from farzoo_backbones.cutting import drop_unused_end, input_of, last_blocks, remove, watch
+
+_ENLARGEMENTS = (1, 1.5, 2, 3, 4, 6)
+
+
+class NetworkBackbone(Backbone):
+    """A subclass creates its network for `self.size`, and hands it to `adopt`."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, options: NetworkOptions, shapes: Shapes, context: Context) -> None:
+        super().__init__(options, shapes, context)
+        _, height, width = shapes[0]
+        scale = options.size / math.sqrt(height * width) if options.size else 1
+        self.size = (round(height * scale), round(width * scale))
+        self.needs_weights = not context.restoring and (options.pretrained or options.weights is not None)
+        if self.needs_weights and options.weights and not options.weights.is_file():
+            raise FarzooError(f"There is no weights file {options.weights}.")
+
+    def features(self, normalised: Tensor) -> Any:
+        raise NotImplementedError
+
+    def as_maps(self, features: Any) -> list[Tensor]:
+        return [features]
+
+    @contextmanager
+    def loading_weights(self, name: str) -> Iterator[None]:
+        """Words any failure to get the weights. Going on with random ones would be a silent wrong result."""
+        try:
+            yield
+        except Exception as error:
+            if not self.needs_weights:
+                raise
+            origin = f"from {self.options.weights}" if self.options.weights else "by download"
+            cause = next(iter(str(error).splitlines()), "")[:200]
+            raise FarzooError(
+                f"Cannot get the weights of '{name}' {origin} ({type(error).__name__}: {cause}).\n"
+                "Give a local file with --set backbone.weights=FILE (in an ensemble, as that member's `weights`), "
+                "or train from random weights with --set backbone.pretrained=false."
+            ) from error
+
+    def adopt(self, network: nn.Module, mean: Sequence[float], std: Sequence[float]) -> None:
+        self.network = network.eval()
+        self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1) * 255)
+        self.register_buffer("std", torch.tensor(std).view(-1, 1, 1) * 255)
+        features, calls = self._try_an_image()
+        drop_unused_end(network, calls)
+        self._blocks = last_blocks(features, calls)  # a plain list: the network owns these modules
+        if dropped := self._blocks[max(1, round(self.options.keep * len(self._blocks))) :]:
+            remove(network, [step for block in dropped for step in block])
+            self._blocks = self._blocks[: -len(dropped)]
+            features, _ = self._try_an_image()
+        self.output = tuple(tuple(found.shape[1:]) for found in self.as_maps(features))
+
+    @torch.no_grad()
+    def _try_an_image(self) -> tuple[Any, list[Any]]:
+        """Enlarges the input until the network takes it: Inception, for one, needs 75 pixels a side."""
+        height, width = self.size
+        blank = torch.zeros(1, *self.shapes[0], dtype=torch.uint8)
+        for factor in _ENLARGEMENTS:
+            self.size = (round(height * factor), round(width * factor))
+            try:
+                return watch(self.network, lambda: self.features(self._normalise(blank)))
+            except (RuntimeError, AssertionError) as error:
+                failure = error
+        raise FarzooError(
+            f"The backbone cannot take images of {width} x {height} pixels ({failure}).\n"
+            "Set its own size, as in --set image_size=[224,224]."
+        )
+
+    def _normalise(self, images: Tensor) -> Tensor:
+        pixels = images.float()
+        if pixels.shape[2:] != self.size:
+            pixels = functional.interpolate(pixels, self.size, mode="bilinear", antialias=True)
+        return (pixels - self.mean) / self.std
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return self.as_maps(self.features(self._normalise(images)))
+
+    def blocks(self) -> Sequence[nn.Module]:
+        return self._blocks
+
+    def front(self, images: Tensor, remaining: int) -> list[Tensor]:
+        return [input_of(self._blocks[-remaining][0], lambda: self(images))]
+
+    def rest(self, features: list[Tensor], remaining: int) -> list[Tensor]:
+        (signal,) = features
+        for block in self._blocks[-remaining:]:
+            signal = block(signal)
+        return self.as_maps(signal)
