@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from farzoo.errors import FarzooError
 
 if TYPE_CHECKING:
+    from farzoo.workflows.calibrate import calibrate
     from farzoo.workflows.check import check
     from farzoo.workflows.compare import compare
     from farzoo.workflows.describe import available, show
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _WORKFLOWS = {
     "available": "describe",
+    "calibrate": "calibrate",
     "check": "check",
     "compare": "compare",
     "evaluate": "evaluate",
@@ -25,7 +27,18 @@ _WORKFLOWS = {
     "train": "train",
 }
 
-__all__ = ["FarzooError", "available", "check", "compare", "evaluate", "fetch", "load", "show", "train"]
+__all__ = [
+    "FarzooError",
+    "available",
+    "calibrate",
+    "check",
+    "compare",
+    "evaluate",
+    "fetch",
+    "load",
+    "show",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,5 @@
 import pytest
+
 from tiny import draw_classes, draw_defects
 
 

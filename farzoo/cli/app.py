@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from farzoo.cli import taxonomy
+from farzoo.cli.calibrate import calibrate
+from farzoo.cli.check import check
 from farzoo.cli.compare import compare
 from farzoo.cli.describe import list_, show
 from farzoo.cli.predict import predict
@@ -14,11 +17,14 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 app.command("list")(list_)
 app.command()(show)
+app.command()(check)
 app.command()(fetch)
 app.command()(train)
 app.command("eval")(evaluate)
 app.command()(predict)
 app.command()(compare)
+app.command()(calibrate)
+app.add_typer(taxonomy.app, name="taxonomy")
 
 
 def _print_version(wanted: bool) -> None:

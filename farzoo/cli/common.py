@@ -4,6 +4,7 @@ import inspect
 import json
 import logging
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -19,6 +20,7 @@ from rich.table import Table
 from farzoo.errors import FarzooError
 from farzoo.progress import Advance, display, log
 
+_SECONDS_BETWEEN_LINES = 60
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -99,11 +101,27 @@ def _progress_bar(description: str, total: int) -> Iterator[Advance]:
         TimeRemainingColumn(),
     )
     # Rows that are printed while a bar runs must still reach stdout.
-    with Progress(
-        *columns, console=err, transient=True, redirect_stdout=False, disable=not err.is_terminal
-    ) as bars:
+    with Progress(*columns, console=err, transient=True, redirect_stdout=False) as bars:
         task = bars.add_task(printable(description), total=total)
         yield lambda steps: bars.advance(task, steps)
+
+
+@contextmanager
+def _progress_lines(description: str, total: int) -> Iterator[Advance]:
+    """For a log file, which cannot show a bar."""
+    start = said = time.monotonic()
+    done = 0
+
+    def advance(steps: int) -> None:
+        nonlocal done, said
+        done += steps
+        if done and (now := time.monotonic()) - said > _SECONDS_BETWEEN_LINES:
+            said = now
+            err.print(
+                f"{description}: {done}/{total}, about {(now - start) * (total - done) / done:.0f} s left"
+            )
+
+    yield advance
 
 
 class _Messages(logging.Handler):
@@ -118,7 +136,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def run(*args: Any, debug: bool = False, **kwargs: Any) -> None:
-        messages, token = _Messages(), display.set(_progress_bar)
+        messages, token = _Messages(), display.set(_progress_bar if err.is_terminal else _progress_lines)
         log.addHandler(messages)
         log.setLevel(logging.INFO)
         try:

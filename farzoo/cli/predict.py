@@ -55,7 +55,7 @@ def predict(
             for prediction in predictions:
                 out.print(_line(prediction), soft_wrap=True)
         else:
-            write_csv_rows(predictions, predictor.labels, file)
+            write_csv_rows(predictions, predictor.record, file)
     if target:
         err.print(f"Wrote {len(files)} rows to {target}.", soft_wrap=True)
     if failures:
@@ -72,4 +72,10 @@ def _line(prediction: "Prediction") -> str:
         verdict = (
             ", ".join(f"{label} {prediction.scores[label]:.2f}" for label in prediction.labels) or "no label"
         )
-    return f"{prediction.image}: {verdict}{'  (review)' if prediction.review else ''}"
+    remarks = {
+        "review": prediction.review,
+        "unlike the training images": (prediction.novelty or 0) > 1,
+        f"sure of {prediction.sure_of}": prediction.sure_of,
+    }
+    said = "; ".join(remark for remark, holds in remarks.items() if holds)
+    return f"{prediction.image}: {verdict}" + (f"  ({said})" if said else "")

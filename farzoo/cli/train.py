@@ -85,15 +85,16 @@ def _print_summary(summary: dict[str, Any], as_json: bool) -> None:
         err.print(caveat, style="yellow", soft_wrap=True)
     if as_json:
         return print_json(summary)
-    labels = new_table("Label", "AP", "Precision", "Recall", "F1", "Images")
+    titles = {"ap": "AP", "precision": "Precision", "recall": "Recall", "f1": "F1"}
+    titles |= {"threshold": "Threshold"} if summary["task"] == "multi-label" else {}
+    labels = new_table("Label", *titles.values(), "Images")
     for label, row in summary["per_label"].items():
-        labels.add_row(
-            label,
-            *(common.figure(row[key]) for key in ("ap", "precision", "recall", "f1")),
-            str(row["support"]),
-        )
+        labels.add_row(label, *(common.figure(row[key]) for key in titles), str(row["support"]))
     overall = new_table("Metric", "Value")
     for name, value in summary["metrics"].items():
         overall.add_row(name, common.figure(value))
     synthetic = ", synthetic" if summary["synthetic"] else ""
     out.print(f"\n{summary['images']} images ({summary['split']}{synthetic})\n", labels, "", overall)
+    out.print(f"\n{summary['review']} of them would go to a person for review.")
+    if summary["normal"]:
+        out.print(f"'{summary['normal']}' means no defect.", soft_wrap=True)

@@ -10,7 +10,6 @@ from farzoo.data.copies import seen_before
 from farzoo.data.table import ImageTable
 from farzoo.evaluation.intervals import Scored
 from farzoo.evaluation.metrics import measure
-from farzoo.inference.decision import decide
 from farzoo.inference.record import Record
 from farzoo.progress import log
 
@@ -21,6 +20,7 @@ class Results:
     split: str
     table: ImageTable
     probabilities: NDArray[np.float32]
+    novelty: NDArray[np.float32]
     left_out: int = 0
     """Images that were not scored, because the model learnt from them or from a copy."""
 
@@ -30,10 +30,13 @@ class Results:
 
     def summary(self) -> dict[str, Any]:
         record = self.record
-        given = decide(self.probabilities, record)
+        given = record.decision.given(self.probabilities)
         metrics, per_label = measure(
             record.task, record.labels, self.table.targets, self.probabilities, given, record.tree
         )
+        if record.task == "multi-label":
+            for row, threshold in zip(per_label.values(), record.decision.thresholds, strict=True):
+                row["threshold"] = threshold
         return {
             "task": record.task,
             "split": self.split,
@@ -42,6 +45,9 @@ class Results:
             "synthetic": record.synthetic or self.table.synthetic,
             "model": record.marked_id,
             "labels": list(record.labels),
+            "normal": record.normal_label,
+            "recall_bounds": record.decision.recall_bounds,
+            "review": int(record.decision.needs_review(self.probabilities, self.novelty).sum()),
             "metrics": metrics,
             "per_label": per_label,
         }

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from farzoo.data.images import ImageError, decode_all, find_images
-from farzoo.inference.decision import decide, needs_review
 from farzoo.inference.record import Record
 
 Source = str | PathLike[str] | bytes | Image.Image | np.ndarray
+Score = Callable[[NDArray[np.uint8]], tuple[NDArray[np.float32], NDArray[np.float32]]]
+"""From a uint8 batch, N x H x W x 3, to probabilities, N x C, and novelty, N."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Prediction:
     error: str | None = None
     path: list[tuple[str, float]] | None = None
     """With a taxonomy: each node from the root down to the label, and its probability."""
+    sure_of: str | None = None
+    """With a taxonomy, for a label that is in doubt: the deepest node above it that is not."""
+    novelty: float | None = None
+    """Above 1, the image is unlike those of training."""
 
     def to_json(self) -> dict[str, Any]:
         fields = {
@@ -36,20 +41,16 @@ class Prediction:
         }
         if self.path is not None:
             fields["path"] = [{"node": node, "probability": probability} for node, probability in self.path]
+            fields["sure_of"] = self.sure_of
         return fields
 
 
 class Predictor:
-    """A trained model, ready for use. `probabilities` scores a uint8 batch, N x H x W x 3."""
+    """A trained model, ready for use."""
 
-    def __init__(
-        self,
-        record: Record,
-        probabilities: Callable[[NDArray[np.uint8]], NDArray[np.float32]],
-        batch_size: int,
-    ) -> None:
+    def __init__(self, record: Record, score: Score, batch_size: int) -> None:
         self.record = record
-        self.probabilities = probabilities
+        self.score = score
         self.batch_size = batch_size
         tree = record.tree if record.task == "single-label" else None
         self._covers = dict(zip(tree.nodes, tree.covers(record.labels), strict=True)) if tree else {}
@@ -71,28 +72,36 @@ class Predictor:
         decoded = zip(names, decode_all(to_decode, self.record.decoding), strict=True)
         while batch := list(islice(decoded, self.batch_size)):
             readable = [pixels for _, pixels in batch if not isinstance(pixels, ImageError)]
-            scores = iter(self.probabilities(np.stack(readable)) if readable else ())
+            answers = zip(*self.score(np.stack(readable)), strict=True) if readable else iter(())
             for name, pixels in batch:
                 if isinstance(pixels, ImageError):
                     yield Prediction(name, self.record.marked_id, error=str(pixels))
                 else:
-                    yield self._prediction(name, next(scores))
+                    yield self.prediction(name, *next(answers))
 
-    def _prediction(self, name: str, scores: NDArray[np.float32]) -> Prediction:
+    def prediction(self, name: str, scores: NDArray[np.float32], novelty: float) -> Prediction:
+        """The verdict on one image's probabilities."""
+        record = self.record
         if not np.isfinite(scores).all():
-            return Prediction(name, self.record.marked_id, error="the model gave no finite score")
-        labels = [self.labels[index] for index in np.flatnonzero(decide(scores[None], self.record))]
-        path = None
-        if self._covers and self.record.tree:
-            nodes = self.record.tree.path(labels[0])
-            path = [(node, min(1.0, float(scores[self._covers[node]].sum()))) for node in nodes]
+            return Prediction(name, record.marked_id, error="the model gave no finite score")
+        labels = [self.labels[index] for index in np.flatnonzero(record.decision.given(scores[None]))]
+        path, sure_of = None, None
+        if self._covers and record.tree:
+            path = [
+                (node, min(1.0, float(scores[self._covers[node]].sum())))
+                for node in record.tree.path(labels[0])
+            ]
+            sure = [node for node, probability in path if probability >= record.recipe.decision.sure]
+            sure_of = sure[-1] if sure and len(sure) < len(path) and novelty <= 1 else None
         return Prediction(
             name,
-            self.record.marked_id,
+            record.marked_id,
             labels=labels,
             scores=dict(zip(self.labels, scores.tolist(), strict=True)),
-            review=bool(needs_review(scores[None], self.record)[0]),
+            review=bool(record.decision.needs_review(scores[None], np.array([novelty]))[0]),
             path=path,
+            sure_of=sure_of,
+            novelty=float(novelty),
         )
 
 

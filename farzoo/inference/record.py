@@ -15,12 +15,14 @@ from safetensors import SafetensorError, safe_open
 from farzoo.data.images import Decoding
 from farzoo.data.taxonomy import Taxonomy
 from farzoo.errors import FarzooError
+from farzoo.inference.decision import Decision
 from farzoo.registry.recipe import Recipe
 from farzoo.registry.specs import Task
 
 FORMAT = 1
 METADATA_KEY = "farzoo"
-FINGERPRINTS = "fingerprints"
+EVIDENCE = "evidence."
+"""The prefix of the tensors that tell of the data, and are no weights."""
 
 
 class Record(BaseModel, frozen=True):
@@ -34,8 +36,7 @@ class Record(BaseModel, frozen=True):
     taxonomy: tuple[tuple[str, str], ...] | None
     """Edges, as child and parent."""
     decoding: Decoding
-    thresholds: tuple[float, ...] | None
-    """One for each label of a multi-label model."""
+    decision: Decision
     plugins: dict[str, str]
     """Each plugin that the parts come from, with its package as `name==version`."""
     synthetic: bool
@@ -43,6 +44,11 @@ class Record(BaseModel, frozen=True):
     @cached_property
     def tree(self) -> Taxonomy | None:
         return Taxonomy(edges=self.taxonomy) if self.taxonomy else None
+
+    @property
+    def normal_label(self) -> str | None:
+        """The label that means "no defect"."""
+        return None if self.decision.normal is None else self.labels[self.decision.normal]
 
     @property
     def marked_id(self) -> str:
@@ -78,7 +84,9 @@ def read_record(path: Path) -> Record:
         ) from error
 
 
-def read_fingerprints(path: Path) -> NDArray[np.generic]:
-    """The fingerprints of the images that the model learnt from."""
+def read_fingerprints(path: Path) -> NDArray[np.uint8]:
+    """The fingerprints of the images that the model learnt from, its calibration included."""
     with _opened(path) as file:
-        return file.get_tensor(FINGERPRINTS)
+        return np.concatenate(
+            [file.get_tensor(f"{EVIDENCE}{kind}_fingerprints") for kind in ("trained", "held_out")]
+        )

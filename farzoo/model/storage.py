@@ -1,44 +1,75 @@
 """Saves a model as one file, and loads it with no network."""
 
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from safetensors.torch import load_file
+from torch import Tensor
 
 from farzoo.data.images import Decoding
 from farzoo.errors import FarzooError
+from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Predictor
-from farzoo.inference.record import FINGERPRINTS, Record, read_record
-from farzoo.model.pipeline import Pipeline, assemble, to_probabilities
-from farzoo.model.runtime import Runtime, choose_runtime
-from farzoo.model.tensors import digest, restore, write_tensors
-from farzoo.parts.contract import Context, Part
-from farzoo.registry.catalog import catalog
+from farzoo.inference.record import EVIDENCE, Record, read_record
+from farzoo.model.finished import Model, Scorer
+from farzoo.model.pipeline import assemble
+from farzoo.model.runtime import choose_runtime
+from farzoo.model.tensors import digest, restore, under, write_tensors
+from farzoo.parts.contract import Context
+from farzoo.registry.catalog import Entry, catalog
 from farzoo.registry.recipe import Recipe
 
 
-def make_record(pipeline: Pipeline, recipe: Recipe, decoding: Decoding, *, synthetic: bool) -> Record:
-    context = pipeline.context
-    recipe = Recipe.model_validate(_without_folders(recipe.model_dump()))
-    plugins = [
-        module.origin.plugin
-        for module in pipeline.modules()
-        if isinstance(module, Part) and hasattr(module, "origin")
-    ]
+@dataclass(frozen=True)
+class Evidence:
+    """What a model keeps of its data: which images it has met, and its scores for the held-out ones."""
+
+    trained_fingerprints: Tensor
+    held_out_fingerprints: Tensor
+    scores: Tensor
+    """Before calibration, so that other decision settings can be fitted with no images at hand."""
+    targets: Tensor
+    groups: Tensor
+
+
+@dataclass(frozen=True)
+class Saved:
+    """All that a model file holds."""
+
+    model: Model
+    record: Record
+    evidence: Evidence
+
+    def write(self, path: Path) -> None:
+        evidence = {EVIDENCE + field.name: getattr(self.evidence, field.name) for field in fields(Evidence)}
+        write_tensors(path, self.model.state_dict() | evidence, self.record.model_dump_json())
+
+    def scorer(self, device: str) -> Scorer:
+        runtime = choose_runtime(device, self.record.recipe.precision)
+        return Scorer(runtime.place(self.model).eval(), runtime)
+
+    def predictor(self, device: str) -> Predictor:
+        scorer = self.scorer(device)
+        return Predictor(self.record, scorer, scorer.runtime.batch_size)
+
+
+def make_record(
+    model: Model, recipe: Recipe, decoding: Decoding, decision: Decision, *, synthetic: bool
+) -> Record:
+    context = model.pipeline.context
+    origins = (getattr(module, "origin", None) for module in model.modules())
+    plugins = [origin.plugin for origin in origins if isinstance(origin, Entry)]
     return Record(
-        id=digest([context.labels, recipe.decision.model_dump()], pipeline.state_dict())[:8],
-        recipe=recipe,
+        id=digest([context.labels, decision.model_dump()], model.state_dict())[:8],
+        recipe=Recipe.model_validate(_without_folders(recipe.model_dump())),
         task=context.task,
         labels=context.labels,
         counts=context.counts,
         taxonomy=context.taxonomy.edges if context.taxonomy else None,
         decoding=decoding,
-        thresholds=(recipe.decision.threshold,) * len(context.labels)
-        if context.task == "multi-label"
-        else None,
+        decision=decision,
         plugins={plugin.name: f"{plugin.package}=={plugin.version}" for plugin in plugins},
         synthetic=synthetic,
     )
@@ -53,44 +84,24 @@ def _without_folders(value: Any) -> Any:
     return value.name if isinstance(value, Path) else value
 
 
-def save_model(path: Path, pipeline: Pipeline, record: Record, fingerprints: NDArray[np.generic]) -> None:
-    tensors = {**pipeline.state_dict(), FINGERPRINTS: torch.from_numpy(np.ascontiguousarray(fingerprints))}
-    write_tensors(path, tensors, record.model_dump_json())
-
-
-def load_pipeline(path: Path, record: Record) -> Pipeline:
+def read_model(path: Path) -> Saved:
+    record = read_record(path)
     installed = {plugin.name for plugin in catalog().plugins}
     for name, needed in record.plugins.items():
         if name not in installed:
             raise FarzooError(f"{path} needs the plugin '{name}', which is not installed. Install {needed}.")
     context = Context(record.task, record.labels, record.counts, record.tree, restoring=True)
     with torch.random.fork_rng(devices=[]):
-        pipeline = assemble(record.recipe.slots(), (record.decoding.height, record.decoding.width), context)
+        model = Model(
+            assemble(record.recipe.slots(), (record.decoding.height, record.decoding.width), context)
+        )
     tensors = load_file(path)
-    tensors.pop(FINGERPRINTS, None)
     try:
-        restore(pipeline, tensors)
-    except RuntimeError as error:
+        restore(model, {name: tensor for name, tensor in tensors.items() if not name.startswith(EVIDENCE)})
+        evidence = Evidence(**{name: tensor.clone() for name, tensor in under(EVIDENCE, tensors).items()})
+    except (RuntimeError, TypeError) as error:
         raise FarzooError(
-            f"The weights in {path} do not fit the installed parts: {str(error)[:300]}\n"
+            f"The tensors in {path} do not fit the installed parts: {str(error)[:300]}\n"
             f"It was saved with {', '.join(sorted(set(record.plugins.values())))}."
         ) from error
-    return pipeline
-
-
-def as_predictor(pipeline: Pipeline, record: Record, runtime: Runtime) -> Predictor:
-    runtime.place(pipeline).eval()
-
-    @torch.no_grad()
-    def probabilities(images: NDArray[np.uint8]) -> NDArray[np.float32]:
-        with runtime.autocast():
-            scores = pipeline(runtime.send(torch.from_numpy(images).permute(0, 3, 1, 2)))
-        return to_probabilities(scores, record.task).cpu().numpy()
-
-    return Predictor(record, probabilities, runtime.batch_size)
-
-
-def load_model(path: Path, device: str = "auto") -> Predictor:
-    record = read_record(path)
-    runtime = choose_runtime(device, record.recipe.precision)
-    return as_predictor(load_pipeline(path, record), record, runtime)
+    return Saved(model.eval().requires_grad_(False), record, evidence)

@@ -54,10 +54,18 @@ class Stage(Options):
 class DecisionOptions(Options):
     """How probabilities become labels."""
 
-    threshold: float = Field(default=0.5, gt=0, lt=1)
-    """In a multi-label task, a label is given from this probability up."""
-    margin: float = Field(default=0.2, ge=0, le=1)
-    """A score this near to changing the verdict sends the image to review."""
+    threshold: float | None = Field(default=None, gt=0, lt=1)
+    """One threshold for all labels of a multi-label task. By default each is chosen for F1."""
+    min_recall: float | None = Field(default=None, gt=0, lt=1)
+    """Lower the defects' thresholds until this recall is shown, or every held-out example is caught."""
+    normal: str = "auto"
+    """The label that means "no defect", or `none`. `auto` takes one such as `healthy` that always stands alone."""
+    margin: float = Field(default=0.6, ge=0, le=20)
+    """A score whose log-odds lie this near to changing the verdict sends the image to review."""
+    sure: float = Field(default=0.9, gt=0.5, le=1)
+    """An unsure prediction names the deepest node of the taxonomy that has this probability."""
+    prevalence: float = Field(default=0.01, gt=0, lt=1)
+    """The share of defective parts in production, at which the report restates precision."""
 
 
 class Recipe(Options):

@@ -105,7 +105,13 @@ class Feed:
     """What the part in `slot` is given, when all before it is frozen but for the backbone's open blocks."""
 
     def __init__(
-        self, plan: StagePlan, job: Job, slot: SlotName, open_blocks: Sequence[int] | None = None
+        self,
+        plan: StagePlan,
+        job: Job,
+        slot: SlotName,
+        open_blocks: Sequence[int] | None = None,
+        *,
+        keep_in_memory: bool = True,
     ) -> None:
         self.job = job
         self.pipeline = plan.pipeline
@@ -114,7 +120,7 @@ class Feed:
         self.members = list(zip(members, open_blocks or [0] * len(members), strict=True))
         self.frozen = self.pipeline.between("head", slot)
         self.to_classifier = self.pipeline.between("head", "classifier")[len(self.frozen) :]
-        memory = 0 if self.frozen else _memory(job) // len(members)
+        memory = 0 if self.frozen or not keep_in_memory else _memory(job) // len(members)
         self.fronts = [
             self._front(member, remaining, before, memory)
             for (member, remaining), before in zip(self.members, plan.opened_before, strict=True)

@@ -48,9 +48,9 @@ def load(model: str | Path, *, device: str = "auto") -> Predictor:
 
 
 def open_model(file: Path, device: str) -> Predictor:
-    from farzoo.model.storage import load_model  # torch takes seconds to import, so a wrong name fails first
+    from farzoo.model.storage import read_model  # torch takes seconds to import, so a wrong name fails first
 
-    predictor = load_model(file, device)
+    predictor = read_model(file).predictor(device)
     if predictor.record.synthetic:
         log.warning("This model was trained on synthetic images. It says nothing about real ones.")
     return predictor

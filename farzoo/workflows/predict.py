@@ -13,6 +13,7 @@ from farzoo.errors import FarzooError
 from farzoo.files import atomic_write
 from farzoo.inference import rows
 from farzoo.inference.predictor import Prediction
+from farzoo.inference.record import Record
 
 
 def image_files(paths: Sequence[Path]) -> list[Path]:
@@ -40,14 +41,17 @@ def _holds_predictions(path: Path) -> bool:
     if not line or line.startswith('[{"image"'):
         return True
     columns = next(csv.reader([line]))
-    return [column for column in columns if not column.startswith("p:")] == rows.header([])
+    return [column for column in columns if not column.startswith("p:")] in (
+        list(rows.COLUMNS),
+        [*rows.COLUMNS, rows.SURE_OF],
+    )
 
 
-def write_csv_rows(predictions: Iterable[Prediction], labels: Sequence[str], file: TextIO) -> None:
+def write_csv_rows(predictions: Iterable[Prediction], record: Record, file: TextIO) -> None:
     writer = csv_writer(file)
-    writer.writerow(rows.header(labels))
+    writer.writerow(rows.header(record))
     for prediction in predictions:
-        writer.writerow(rows.row(prediction, labels))
+        writer.writerow(rows.row(prediction, record))
 
 
 def write_json_rows(predictions: Iterable[Prediction], file: TextIO) -> None:

@@ -24,6 +24,16 @@ def data_options(values: Any) -> DataOptions:
     )
 
 
+def only_tables(settings: Mapping[str, Any], *names: str) -> list[dict[str, Any]]:
+    """The settings under each of these names, for a command that takes no others."""
+    tables = nest(settings)
+    if any(name not in names or not isinstance(table, dict) for name, table in tables.items()):
+        raise FarzooError(
+            f"Here --set takes only keys such as {' or '.join(f'{name}.KEY' for name in names)}."
+        )
+    return [tables.get(name, {}) for name in names]
+
+
 def make_request(
     recipe: str | Path, data: str | Path | None, settings: Mapping[str, Any], seed: int
 ) -> Request:

@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from tiny import as_flags, run_python, shrunk
 from typer.testing import CliRunner
 
 from farzoo import FarzooError
 from farzoo.cli.app import app
 from farzoo.registry.catalog import Entry, catalog
 from farzoo.registry.tables import nest, overlay, recipe_table
+from tiny import as_flags, run_python, shrunk
 
 FAST = as_flags(shrunk("fast"))
 

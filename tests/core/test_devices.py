@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import torch
-from tiny import shrunk
 
 import farzoo
 from farzoo.model.pipeline import assemble
@@ -15,6 +14,7 @@ from farzoo.training.descent import Descent
 from farzoo.training.job import Job
 from farzoo.training.pixels import Pixels
 from farzoo.training.plan import plan_stages
+from tiny import shrunk
 
 CONTEXT = Context("multi-label", ("a", "b", "c"), (2, 2, 2))
 META = Runtime(torch.device("meta"), "fp32")

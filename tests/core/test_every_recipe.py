@@ -6,15 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from tiny import shrunk
 
 import farzoo
 from farzoo import FarzooError
 from farzoo.evaluation.intervals import Scored
-from farzoo.inference.record import read_record
 from farzoo.model.runtime import Runtime
-from farzoo.model.storage import load_pipeline
+from farzoo.model.storage import read_model
 from farzoo.registry.catalog import catalog
+from tiny import shrunk
 
 HEADS, RELATIONS, CLASSIFIERS = (
     {name: entry.value for name, entry in catalog().of_kind(kind).items()}
@@ -31,9 +30,9 @@ def check_saved_model(run, data):
     np.testing.assert_allclose(list(model.predict(paths[1])[0].scores.values()), together[1], atol=5e-3)
 
     # On the meta device, a tensor that a part made on the CPU raises, as it would on a GPU.
-    file = run.folder / "model.safetensors"
-    pipeline = Runtime(torch.device("meta"), "fp32").place(load_pipeline(file, read_record(file)))
-    assert pipeline(torch.empty(2, 3, 48, 48, dtype=torch.uint8, device="meta")).shape == (2, 3)
+    on_meta = Runtime(torch.device("meta"), "fp32").place(read_model(run.folder / "model.safetensors").model)
+    probabilities, novelty = on_meta(torch.empty(2, 3, 48, 48, dtype=torch.uint8, device="meta"))
+    assert (probabilities.shape, novelty.shape) == ((2, 3), (2,))
 
 
 @pytest.mark.parametrize("recipe", catalog().of_kind("recipe"))

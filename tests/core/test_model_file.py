@@ -9,11 +9,11 @@ import timm
 from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from tiny import draw_defects, run_python, shrunk
 
 import farzoo
 from farzoo import FarzooError
 from farzoo.evaluation.intervals import Scored
+from tiny import draw_defects, run_python, shrunk
 
 
 @pytest.fixture

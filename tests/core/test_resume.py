@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from tiny import as_flags, run_python, shrunk
 
 import farzoo
 from farzoo import FarzooError
 from farzoo.training.checkpoint import Checkpoint
 from farzoo.training.descent import Descent
 from farzoo.workflows.runs import occupying
+from tiny import as_flags, run_python, shrunk
 
 RECIPE = "jujube-farnet"
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from tiny import NETWORK, draw_defects, picture, shrunk
 
 import farzoo
 from farzoo import FarzooError
 from farzoo.training.descent import Descent
+from tiny import NETWORK, draw_defects, picture, shrunk
 
 
 def train(data, recipe="jujube-farnet", seed=0, **settings):

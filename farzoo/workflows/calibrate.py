@@ -1,0 +1,99 @@
+"""`calibrate`: a new model with other decision settings, without training again."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from farzoo.data.prepare import prepare
+from farzoo.errors import FarzooError
+from farzoo.evaluation.results import unseen
+from farzoo.evaluation.thresholds import normal_label
+from farzoo.model.storage import Evidence, Saved, make_record, read_model
+from farzoo.progress import log
+from farzoo.registry.recipe import DecisionOptions
+from farzoo.registry.validation import validate
+from farzoo.training.finishing import settle
+from farzoo.workflows.labelled import read_for, run_over
+from farzoo.workflows.models import Found, find_model
+from farzoo.workflows.requests import only_tables
+
+
+def calibrate(
+    model: str | Path,
+    data: str | Path | None = None,
+    *,
+    out: str | Path,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Writes the new model, and gives its decision rule. `settings` takes `decision.` and `data.` keys.
+
+    With no `data`, it uses the validation scores that the model holds.
+    """
+    decision_changes, data_changes = only_tables(settings or {}, "decision", "data")
+    found, target = find_model(model), Path(out)
+    if target.exists():
+        raise FarzooError(f"{target} exists, and a model is never overwritten. Choose another --out.")
+    saved = read_model(found.file)
+    record = saved.record
+    options = validate(
+        DecisionOptions, {**record.recipe.decision.model_dump(), **decision_changes}, "decision"
+    )
+    evidence = _new_evidence(found, saved, data, data_changes, device) if data else saved.evidence
+    # An inferred "no defect" label stands: training saw more images than are at hand now.
+    stands = options.normal == record.recipe.decision.normal
+    named = options.model_copy(update={"normal": record.normal_label or "none"}) if stands else options
+    normal = normal_label(named, record.task, record.labels, evidence.targets.numpy())
+
+    decision = settle(saved.model, options, normal, evidence)
+    recipe = record.recipe.model_copy(update={"decision": options})
+    record = make_record(saved.model, recipe, record.decoding, decision, synthetic=record.synthetic)
+    Saved(saved.model, record, evidence).write(target)
+    log.info(f"Fitted on {len(evidence.scores)} held-out images, and saved as {target}.")
+    return {
+        "model": record.marked_id,
+        "images": len(evidence.scores),
+        "normal": record.normal_label,
+        "thresholds": dict(zip(record.labels, decision.thresholds, strict=True)),
+        "recall_bounds": decision.recall_bounds,
+    }
+
+
+def _new_evidence(
+    found: Found, saved: Saved, data: str | Path, changes: Mapping[str, Any], device: str
+) -> Evidence:
+    """Scores of the images that are in no test split, and that the weights did not learn from."""
+    table, is_own = read_for(found, data, changes)
+    table = table.take(np.isin(table.splits, ("val", "") if is_own else ("train", "val", "")))
+    if not len(table):
+        raise FarzooError(
+            f"{table.source} has no images to calibrate on. Test images are never used for that."
+        )
+    table, scorer = table.with_labels(saved.record.labels, saved.record.task), saved.scorer(device)
+
+    @torch.no_grad()
+    def raw_scores(images: NDArray[np.uint8]) -> tuple[NDArray[np.float32]]:
+        with scorer.runtime.autocast():
+            return (saved.model.pipeline(scorer.send(images)).cpu().numpy(),)
+
+    (scores,), surveyed = run_over(table, saved.record.decoding, raw_scores, scorer.runtime.batch_size)
+    new = unseen(surveyed.fingerprints, saved.evidence.trained_fingerprints.numpy())
+    if not new.any():
+        raise FarzooError(
+            f"The model was trained on all of these {len(table)} images, so none can calibrate it."
+        )
+    met = np.concatenate([saved.evidence.held_out_fingerprints.numpy(), surveyed.fingerprints[new]])
+    return replace(
+        saved.evidence,
+        held_out_fingerprints=torch.from_numpy(np.unique(met, axis=0)),
+        scores=torch.from_numpy(scores[new]),
+        targets=torch.from_numpy(table.targets[new]),
+        groups=torch.from_numpy(
+            np.unique(prepare(table, surveyed).table.groups[new], return_inverse=True)[1]
+        ),
+    )

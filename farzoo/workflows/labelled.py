@@ -1,0 +1,60 @@
+"""The labelled images that a trained model is measured or calibrated on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from farzoo.data.images import Decoding
+from farzoo.data.read import read_table
+from farzoo.data.splits import recorded_splits
+from farzoo.data.survey import Survey, survey
+from farzoo.data.table import ImageTable
+from farzoo.errors import FarzooError
+from farzoo.workflows.models import Found
+from farzoo.workflows.requests import data_options
+from farzoo.workflows.runs import SPLIT
+from farzoo.workflows.samples import sample_folder
+
+
+def read_for(found: Found, data: str | Path | None, changes: Mapping[str, Any]) -> tuple[ImageTable, bool]:
+    """The table, and whether it is the run's own data, which is read and split as it was in training."""
+    run, path = found.run, Path(data).resolve() if data else None
+    if run and path in (None, run.request.data):
+        options = data_options({**run.request.options.model_dump(), **changes})
+        table = read_table(
+            run.request.data or sample_folder(run.request.recipe), options, with_taxonomy=False
+        )
+        recorded = recorded_splits(table, run.folder / SPLIT)
+        return replace(table, splits=np.where(recorded != "", recorded, table.splits)), True
+    if path is None:
+        raise FarzooError(f"{found.file} is not in a run folder, so its data is unknown. Give --data PATH.")
+    return read_table(path, data_options(changes), with_taxonomy=False), False
+
+
+def run_over(
+    table: ImageTable,
+    decoding: Decoding,
+    work: Callable[[NDArray[np.uint8]], tuple[Any, ...]],
+    batch_size: int,
+) -> tuple[list[NDArray[Any]], Survey]:
+    """Each output of `work` for every image, and the images' survey, from one decoding."""
+    outputs: list[tuple[Any, ...]] = []
+    waiting: list[NDArray[np.uint8]] = []
+
+    def keep(row: int, pixels: NDArray[np.uint8]) -> None:
+        waiting.append(pixels)
+        if len(waiting) == batch_size or row == len(table) - 1:
+            outputs.append(work(np.stack(waiting)))
+            waiting.clear()
+
+    surveyed = survey(table, decoding, keep)
+    if surveyed.unreadable:
+        lines = [f"  {table.names[row]}: {cause}" for row, cause in list(surveyed.unreadable.items())[:20]]
+        raise FarzooError(
+            "\n".join([f"{len(surveyed.unreadable)} images cannot be read. Mend or remove them:", *lines])
+        )
+    return [np.concatenate(batches) for batches in zip(*outputs, strict=True)], surveyed

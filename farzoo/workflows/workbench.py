@@ -1,0 +1,81 @@
+"""From a table to all that a trainer needs: build the model, read the images, split them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from farzoo.data.images import Decoding
+from farzoo.data.prepare import prepare
+from farzoo.data.survey import Survey, choose_decoding, survey
+from farzoo.data.table import SPLITS, ImageTable
+from farzoo.model.pipeline import Pipeline, assemble
+from farzoo.model.runtime import choose_runtime
+from farzoo.parts.contract import Context
+from farzoo.progress import log
+from farzoo.registry.recipe import Recipe
+from farzoo.training.cache import FeatureCache
+from farzoo.training.job import Job
+from farzoo.training.pixels import Pixels
+from farzoo.training.plan import StagePlan, plan_stages
+from farzoo.workflows.requests import fit_to_data
+
+
+@dataclass(frozen=True)
+class Workbench:
+    table: ImageTable
+    """With a split and a group for every row."""
+    problems: list[str]
+    survey: Survey
+    decoding: Decoding
+    recipe: Recipe
+    """With every choice from the data made."""
+    pipeline: Pipeline
+    plans: list[StagePlan]
+    job: Job
+
+
+@contextmanager
+def workbench(
+    recipe: Recipe, table: ImageTable, seed: int, device: str, earlier_split: Path | None
+) -> Iterator[Workbench]:
+    runtime = choose_runtime(device, recipe.precision)
+    decoding = choose_decoding(table, recipe.image_size, max_enlargement=recipe.max_enlargement)
+    size = (decoding.height, decoding.width)
+
+    # A trial assembly refuses what cannot work, and gets the weights, before the images are read.
+    torch.manual_seed(seed)
+    context = Context(table.task, table.labels, (0,) * len(table.labels), table.taxonomy)
+    trial = assemble(recipe.slots(), size, context)
+    plan_stages(recipe, trial)
+
+    with Pixels(len(table), size, runtime) as pixels:
+        surveyed = survey(table, decoding, pixels.keep)
+        prepared = prepare(table, surveyed, earlier_split)
+        prepared.require_trainable()
+        table, problems = prepared.table, [problem.message for problem in prepared.problems]
+        _describe(table, problems, f"{size[1]} x {size[0]} pixels, on {runtime}")
+
+        train, val = (np.flatnonzero(table.splits == split).tolist() for split in ("train", "val"))
+        recipe = fit_to_data(recipe, size, len(train))
+        context = replace(context, counts=tuple((table.targets[train] == 1).sum(axis=0).tolist()))
+        pipeline = assemble(recipe.slots(), size, context, {"backbone": trial.backbone})
+        groups = torch.from_numpy(np.unique(table.groups, return_inverse=True)[1])
+        job = Job(pixels, torch.tensor(table.targets), groups, train, val, runtime, FeatureCache(), seed)
+        yield Workbench(
+            table, problems, surveyed, decoding, recipe, pipeline, plan_stages(recipe, pipeline), job
+        )
+
+
+def _describe(table: ImageTable, problems: list[str], setup: str) -> None:
+    for note in table.notes:
+        log.info(note)
+    for problem in problems:
+        log.warning(problem)
+    counts = Counter(table.splits.tolist())
+    splits = ", ".join(f"{counts[split]} {split}" for split in SPLITS)
+    log.info(f"{table.task.capitalize()}, {len(table.labels)} labels; {splits} images at {setup}.")
