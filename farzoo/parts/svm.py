@@ -56,7 +56,8 @@ class LinearSvm:
         slack = torch.ones_like(signs)  # 1 - sign * score
         for _ in range(MAX_STEPS):
             active = costs * (slack > 0)
-            gradient = w - self.x.T @ (active * slack * signs)
+            # Transposed twice, because `x.T @` a few columns is many times slower.
+            gradient = w - ((active * slack * signs).T @ self.x).T
             descent = self._precondition(gradient, active.sum(0))
             size = (gradient * descent).sum(0)
             momentum = (size - (last_gradient * descent).sum(0)) / last_size  # Polak and Ribiere
