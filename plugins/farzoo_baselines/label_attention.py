@@ -2,9 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from farzoo.parts import Context, Part, Shapes
+from farzoo.parts import Context, Part, Shapes, join_maps
 from farzoo_baselines.options import LabelAttentionOptions
 
 
@@ -30,7 +29,8 @@ class LabelAttention(Part):
         nn.init.zeros_(self.linear.weight)
 
     def forward(self, maps: list[Tensor]) -> Tensor:
-        tokens = [norm(self._tokens(one)) for norm, one in zip(self.norms, maps, strict=True)]
+        members = join_maps(maps).flatten(2).transpose(1, 2).split([shape[0] for shape in self.shapes], dim=2)
+        tokens = [norm(one) for norm, one in zip(self.norms, members, strict=True)]
         x = self.dropout(torch.cat(tokens, dim=2))  # N x P x D
         hidden = self.hidden(x)  # N x P x width
         attention = self.weigh(hidden).float().softmax(dim=1) * x.shape[1]  # N x P x C, with mean 1
@@ -38,14 +38,3 @@ class LabelAttention(Part):
 
     def maps(self, features: list[Tensor]) -> Tensor:
         return self(features).unflatten(2, self.size)
-
-    def _tokens(self, one: Tensor) -> Tensor:
-        if one.shape[2:] != self.size:
-            one = _resample(one, self.size)
-        return one.flatten(2).transpose(1, 2)
-
-
-def _resample(one: Tensor, size: tuple[int, ...]) -> Tensor:
-    # Bilinear sampling alone would skip most positions of a much finer map.
-    stride = (max(1, one.shape[2] // size[0]), max(1, one.shape[3] // size[1]))
-    return functional.interpolate(functional.avg_pool2d(one, stride, ceil_mode=True), size, mode="bilinear")

@@ -13,13 +13,13 @@ def seeded():
 
 @pytest.fixture
 def blobs():
-    """Draws overlapping classes of the given sizes, and 200 more rows to predict."""
+    """Draws overlapping classes of the given sizes, and more rows to predict."""
 
-    def draw(counts, width=12, spread=1.0):
+    def draw(counts, width=12, spread=1.0, more=200):
         centres = torch.randn(len(counts), width) * spread + 3
         classes = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
         classes = classes[torch.randperm(len(classes))]
-        fresh = classes[torch.randint(len(classes), (200,))]
+        fresh = classes[torch.randint(len(classes), (more,))]
         x, unseen = (centres[y] + torch.randn(len(y), width) for y in (classes, fresh))
         return x, functional.one_hot(classes, len(counts)), unseen, fresh
 

@@ -1,0 +1,130 @@
+"""An SVM with a Gaussian kernel: scikit-learn's `SVC` fits it, and tensors predict."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from farzoo.parts import IMPOSSIBLE, Classifier, Context, Rows, Shapes, grouped_folds, log, softmax_weights
+from farzoo_baselines.options import RbfSvmOptions
+
+KERNEL_ROWS = 10_000
+"""The most rows whose kernel is computed beforehand, which is far faster than libsvm's own."""
+CHUNK = 256
+
+
+class Duels(NamedTuple):
+    """libsvm's one SVM for each pair of classes, with each class's support vectors padded to S."""
+
+    support: Tensor
+    """C x S: columns of the kernel."""
+    coefficients: Tensor
+    """C x S x C: how much each vector speaks for its own class against each other."""
+    offsets: Tensor
+    """C x C: the bias for the row's class against the column's."""
+
+
+class RbfSvm(Classifier):
+    """A class's score is its margin in its worst duel, times a scale fitted to held-out scores.
+
+    `SVC.predict` counts the duels won instead. The two differ only if no class wins all its duels, and
+    then the winner of the count is lifted just above the rest.
+    """
+
+    centre: Tensor
+    vectors: Tensor
+    gamma: Tensor
+    scale: Tensor
+    support: Tensor
+    coefficients: Tensor
+    offsets: Tensor
+
+    def __init__(self, options: RbfSvmOptions, shapes: Shapes, context: Context) -> None:
+        super().__init__(options, shapes, context)
+        self.register_buffer("centre", torch.zeros(shapes[0]))
+        self.register_buffer("vectors", torch.zeros(1, *shapes[0]))
+        self.register_buffer("gamma", torch.ones(1))
+        self.register_buffer("scale", torch.ones(1))
+        for name, tensor in _undecided(torch.ones(len(context.labels), dtype=torch.bool))._asdict().items():
+            self.register_buffer(name, tensor)
+
+    def fit(self, features: Rows, targets: Tensor, groups: Tensor) -> None:
+        x = features[torch.arange(len(features))].cpu()
+        gamma = self.options.gamma / (x.shape[1] * float(x.var(correction=0)) or 1)
+        centre = x.mean(0)  # centring changes no distance, and keeps them exact enough in fp32
+        x = x - centre
+        sample = torch.randperm(len(x))[:KERNEL_ROWS].sort().values
+        kernel = _kernel(x[sample], x[sample], gamma)
+        scale = self._calibrate(kernel, targets[sample], groups[sample])
+        if len(sample) == len(x):
+            duels = self._duels(kernel, targets, kernel="precomputed")
+        else:
+            log.warning("rbf-svm is slow on more than %d images. linear-svm is much faster.", KERNEL_ROWS)
+            duels = self._duels(x, targets, kernel="rbf", gamma=gamma)
+
+        kept, support = duels.support.unique(return_inverse=True)
+        fitted = {"centre": centre, "vectors": x[kept], "gamma": torch.tensor([gamma]), "scale": scale}
+        for name, tensor in (fitted | duels._replace(support=support)._asdict()).items():
+            setattr(self, name, tensor.to(self.get_buffer(name)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        kernel = _kernel(features - self.centre, self.vectors, self.gamma)
+        return self.scale * _scores(kernel, Duels(self.support, self.coefficients, self.offsets))
+
+    def _calibrate(self, kernel: Tensor, targets: Tensor, groups: Tensor) -> Tensor:
+        fold = grouped_folds(targets, groups, self.options.folds)
+        scores, classes = [], []
+        for number in fold.unique():
+            learn = fold != number
+            held = ~learn & (targets[learn] == 1).any(0)[targets.argmax(1)]
+            duels = self._duels(kernel[learn][:, learn], targets[learn], kernel="precomputed")
+            scores += [_scores(chunk, duels) for chunk in kernel[held][:, learn].split(CHUNK)]
+            classes.append(targets[held].argmax(1))
+        return softmax_weights(torch.cat(scores)[..., None], torch.cat(classes))
+
+    def _duels(self, x: Tensor, targets: Tensor, **settings: Any) -> Duels:
+        from sklearn.svm import SVC
+
+        duels = _undecided((targets == 1).any(0))
+        present = (targets == 1).any(0).nonzero()[:, 0]
+        if len(present) < 2:
+            return duels
+        model = SVC(C=self.options.c, **settings).fit(x.numpy(), targets.argmax(1).numpy())
+        sizes = model.n_support_.tolist()
+        support = duels.support.repeat(1, max(sizes))
+        coefficients = duels.coefficients.repeat(1, max(sizes), 1)
+        # A vector's column of `dual_coef_` lists the other classes in order; its size is all that is needed.
+        strengths = torch.tensor(model.dual_coef_.T).abs().float().split(sizes)
+        for own, rows, strength in zip(
+            present, torch.tensor(model.support_).split(sizes), strengths, strict=True
+        ):
+            support[own, : len(rows)] = rows
+            coefficients[own, : len(rows), present[present != own]] = strength
+        # With two classes, scikit-learn flips libsvm's sign.
+        intercepts = torch.tensor(model.intercept_).float() * (-1 if len(present) == 2 else 1)
+        first, second = present[torch.triu_indices(len(present), len(present), 1)]
+        duels.offsets[first, second], duels.offsets[second, first] = intercepts, -intercepts
+        return Duels(support, coefficients, duels.offsets)
+
+
+def _undecided(present: Tensor) -> Duels:
+    """No support vectors yet: a class with images beats each class with none."""
+    classes = len(present)
+    offsets = IMPOSSIBLE * (present[None].float() - present[:, None].float())
+    return Duels(torch.zeros(classes, 1, dtype=torch.long), torch.zeros(classes, 1, classes), offsets)
+
+
+def _kernel(a: Tensor, b: Tensor, gamma: float | Tensor) -> Tensor:
+    distances = torch.addmm(b.square().sum(1), a, b.T, alpha=-2).add_(a.square().sum(1, keepdim=True))
+    return (distances.clamp(min=0) * -gamma).exp()
+
+
+def _scores(kernel: Tensor, duels: Duels) -> Tensor:
+    pull = torch.einsum("ncs,csk->nck", kernel[:, duels.support], duels.coefficients)  # N x C x C
+    margins = pull - pull.transpose(1, 2) + duels.offsets
+    order = torch.arange(margins.shape[1], device=margins.device)
+    # libsvm gives a drawn duel to the later class, and a drawn count to the earlier.
+    wins = torch.where(order[:, None] > order, margins >= 0, margins > 0).sum(2)
+    winner = wins.argmax(1, keepdim=True) == order
+    worst = margins.masked_fill(order[:, None] == order, -IMPOSSIBLE).amin(2)
+    return torch.where(winner, worst.amax(1, keepdim=True) + 0.01, worst)
