@@ -6,6 +6,21 @@ from farzoo_ontobag.sample import SAMPLE
 
 
 @hookimpl
+def farzoo_heads() -> list[PartSpec]:
+    return [
+        PartSpec(
+            name="weak-attributes",
+            summary="Responses to local patterns that tell each node's children apart",
+            target="farzoo_ontobag.weak_attributes:WeakAttributes",
+            options=options.WeakAttributesOptions,
+            takes="maps",
+            gives="vector",
+            tasks=("single-label",),
+        )
+    ]
+
+
+@hookimpl
 def farzoo_classifiers() -> list[PartSpec]:
     return [
         PartSpec(
@@ -16,6 +31,20 @@ def farzoo_classifiers() -> list[PartSpec]:
             takes="vector",
             gives="scores",
             tasks=("single-label",),
+        )
+    ]
+
+
+@hookimpl
+def farzoo_views() -> list[PartSpec]:
+    return [
+        PartSpec(
+            name="affine",
+            summary="Random turns, shifts, zooms and flips, with reflected edges",
+            target="farzoo_ontobag.affine:Affine",
+            options=options.AffineOptions,
+            takes="images",
+            gives="images",
         )
     ]
 

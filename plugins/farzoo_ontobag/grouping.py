@@ -36,6 +36,24 @@ def hierarchy(taxonomy: Taxonomy | None, labels: Sequence[str], present: Sequenc
     return Hierarchy(_masks(groups, len(labels)), torch.tensor([group in rivals for group in groups]))
 
 
+def contrasts(taxonomy: Taxonomy | None, labels: Sequence[str]) -> list[tuple[Group, Group]]:
+    """At each node, each child's classes against the rest of that node's.
+
+    A class that is an inner node counts as one of its own children. With no taxonomy, there is one node.
+    """
+    own = {label: frozenset([number]) for number, label in enumerate(labels)}
+    families = [list(own.values())]
+    if taxonomy is not None:
+        below = _below(taxonomy, labels)
+        families = [[below[root] for root in taxonomy.roots]]
+        for node in taxonomy.nodes:
+            families.append(
+                [own.get(node, frozenset()), *(below[child] for child in taxonomy.children(node))]
+            )
+    pairs = ((child, frozenset().union(*family) - child) for family in families for child in family)
+    return list(dict.fromkeys(pair for pair in pairs if all(pair)))
+
+
 def _below(taxonomy: Taxonomy | None, labels: Sequence[str]) -> dict[str, Group]:
     if taxonomy is None:
         return {}

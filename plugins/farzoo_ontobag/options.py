@@ -17,3 +17,31 @@ class OntobagOptions(Options):
     """The cost of a row inside the margin, with the features scaled to unit length on average."""
     folds: int = Field(default=5, ge=2, le=20)
     """Folds of the training images, whose held-out scores set the rule's weight and the calibration."""
+
+
+class WeakAttributesOptions(Options):
+    attributes: int = Field(default=10, ge=1, le=100)
+    """Weak attributes learnt for each child of each node."""
+    rounds: int = Field(default=5, ge=1, le=50)
+    """How often the SVMs are fitted and the windows reassigned."""
+    grid: int = Field(default=3, ge=1, le=7)
+    """Windows along each side of the image. Neighbours overlap by half."""
+    width: int = Field(default=128, ge=1, le=1024)
+    """The principal components of a window that the attributes see."""
+    c: float = Field(default=1.0, ge=1e-4, le=1e3)
+    """The cost of a window inside the margin."""
+    images: int = Field(default=50, ge=1, le=1000)
+    """The most images of each class that are read, and that make up one attribute's positive bags."""
+    pooled: bool = True
+    """Join each map's normalised average to the responses."""
+
+
+class AffineOptions(Options):
+    rotation: float = Field(default=45, ge=0, le=180)
+    """The largest turn either way, in degrees."""
+    shift: float = Field(default=0.2, ge=0, le=1)
+    """The largest shift along each axis, as a fraction of that side."""
+    zoom: float = Field(default=0.2, ge=0, lt=1)
+    """The most by which each axis is stretched or shrunk."""
+    flip: bool = True
+    """Mirror half of the images from left to right."""
