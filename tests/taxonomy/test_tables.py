@@ -1,3 +1,5 @@
+from zipfile import ZipFile
+
 import pytest
 
 from farzoo.data.taxonomy import load_taxonomy
@@ -20,6 +22,37 @@ EDGES = (("01", "fruit"), ("fruit", "NA"), ("pêche", "fruit"))
 )
 def test_a_table_as_spreadsheets_save_it(write, text, encoding):
     assert load_taxonomy(write("t.csv", text, encoding), ["01", "pêche"]).edges == EDGES
+
+
+def workbook(**sheets):
+    def cell(value):
+        if isinstance(value, int):
+            return f"<c><v>{value}</v></c>"
+        return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
+
+    listed = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    link = '<Relationship Id="{0}" Type="{1}" Target="{2}"/>'.format
+    links = "".join(link(name, f"{kind}/worksheet", f"worksheets/{name}.xml") for name in sheets)
+    with ZipFile("t.xlsx", "w") as book:
+        main = link("main", f"{kind}/officeDocument", "xl/workbook.xml")
+        book.writestr("_rels/.rels", f"<Relationships>{main}</Relationships>")
+        book.writestr("xl/workbook.xml", f'<workbook xmlns:r="{kind}"><sheets>{listed}</sheets></workbook>')
+        book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
+        for name, rows in sheets.items():
+            body = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+            book.writestr(
+                f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{body}</sheetData></worksheet>"
+            )
+    return "t.xlsx"
+
+
+def test_a_workbook_is_read_from_the_one_sheet_with_the_header():
+    rows = [["Child", "Parent"], [311, 31], ["pêche", 31]]
+    taxonomy = load_taxonomy(workbook(notes=[["Our fruit"]], tree=rows), ["311", "pêche"])
+    assert taxonomy.edges == (("311", "31"), ("pêche", "31"))
+    with pytest.raises(FarzooError, match=r"several sheets.*'old', 'new'"):
+        load_taxonomy(workbook(old=rows, new=rows), ["311"])
 
 
 def test_a_parent_in_another_spelling_is_the_same_node(write, caplog):

@@ -2,12 +2,12 @@
 
 import re
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.parsers import expat
 
 from farzoo.data.taxonomy.folders import read_folders
 from farzoo.data.taxonomy.obo import read_obo
 from farzoo.data.taxonomy.ontology import MAX_MEGABYTES, USE_A_PART, Concept, Ontology, checked_ontology
-from farzoo.data.taxonomy.rdf import BASE, OWL, read_owl_xml, read_rdf, unreadable
+from farzoo.data.taxonomy.rdf import BASE, OWL, RDF, read_owl_xml, read_rdf, unreadable
 from farzoo.data.taxonomy.tables import TABLE_SUFFIXES, read_child_parent
 from farzoo.errors import FarzooError
 
@@ -69,12 +69,28 @@ def _read_file(path: Path) -> dict[str, Concept]:
 
 
 def _read_xml(path: Path) -> dict[str, Concept]:
+    tag, attributes = _root_element(path)
+    # RDF/XML may also begin with owl:Ontology, but then names it with rdf:about.
+    if tag != OWL + "Ontology" or RDF + "about" in attributes:
+        return read_rdf(path, "RDF/XML")
+    if "ontologyIRI" not in attributes:
+        raise FarzooError(f"{path} is OWL/XML with no ontologyIRI, which is needed to read it.\n{CONVERT}")
+    return read_owl_xml(path, attributes.get("http://www.w3.org/XML/1998/namespacebase", BASE))
+
+
+def _root_element(path: Path) -> tuple[str, dict[str, str]]:
+    """Goes through the whole file, as this finds damage or runaway entities far sooner than rdflib would."""
+    parser = expat.ParserCreate(namespace_separator="")
+    roots = []
+
+    def note_root(tag: str, attributes: dict[str, str]) -> None:
+        roots.append((tag, attributes))
+        parser.StartElementHandler = None
+
+    parser.StartElementHandler = note_root
     try:
         with path.open("rb") as file:
-            _, root = next(ElementTree.iterparse(file, events=["start"]))
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
+            parser.ParseFile(file)
+    except (expat.ExpatError, LookupError, ValueError) as error:
         raise unreadable(path, "XML", error) from error
-    # RDF/XML may also begin with owl:Ontology, but then names it with rdf:about.
-    if root.tag == f"{{{OWL}}}Ontology" and not any(name.endswith("}about") for name in root.attrib):
-        return read_owl_xml(path, root.get("{http://www.w3.org/XML/1998/namespace}base", BASE))
-    return read_rdf(path, "RDF/XML")
+    return roots[0]
