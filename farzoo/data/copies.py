@@ -1,7 +1,7 @@
 """Finding copies of one photo: re-saved, resized, flipped or turned.
 
-A fingerprint is a small grey thumbnail, the mean colour and the start of the file's hash. Random
-trees bring similar thumbnails together, so that each is compared with a bounded number of others.
+A fingerprint is a small grey thumbnail, the mean colour, the image's size and the start of its hash.
+Random trees bring similar thumbnails together, so that each is compared with a bounded number of others.
 """
 
 from collections.abc import Iterator
@@ -13,15 +13,16 @@ from PIL import Image
 SIDE = 24
 _GREY = slice(0, SIDE * SIDE)
 _COLOUR = slice(_GREY.stop, _GREY.stop + 3)
-_HASH = slice(_COLOUR.stop, _COLOUR.stop + 8)
+_SHORT_SIDE = _COLOUR.stop
+_HASH = slice(_SHORT_SIDE + 1, _SHORT_SIDE + 9)
 FINGERPRINT_BYTES = _HASH.stop
 
 # In grey levels. "Detail" is the RMS step between neighbouring cells of a thumbnail.
-_MIN_DETAIL = 2.0
-_MAX_RMS = 2.5
-_MAX_RMS_PER_DETAIL = 0.15
-_MAX_PEAK_PER_RMS = 6.0
-_MAX_COLOUR_SHIFT = 4
+_MIN_DETAIL = 1.5
+_MAX_RMS_PER_DETAIL = 0.5  # unrelated photos are 0.8 or more apart
+_MAX_PEAK_PER_RMS = 3.5
+_MAX_COLOUR_SHIFT = 3
+_MAX_SHIFT = 0.6  # how far resizing moves an edge, in pixels
 
 _TREES = 6
 _LEAF_SIZE = 192
@@ -35,7 +36,8 @@ Pairs = NDArray[np.int64]
 def fingerprint(image: Image.Image, digest: bytes) -> Fingerprints:
     small = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR)
     colour = small.reduce(SIDE)
-    return np.frombuffer(small.convert("L").tobytes() + colour.tobytes() + digest[:8], np.uint8)
+    short_side = bytes([min(*image.size, 255)])
+    return np.frombuffer(small.convert("L").tobytes() + colour.tobytes() + short_side + digest[:8], np.uint8)
 
 
 def find_copies(fingerprints: Fingerprints) -> NDArray[np.int64]:
@@ -78,6 +80,16 @@ def _hashes(fingerprints: Fingerprints) -> NDArray[np.uint64]:
     return np.ascontiguousarray(fingerprints[:, _HASH]).view("<u8")[:, 0]
 
 
+def _pixel_width(fingerprints: Fingerprints) -> NDArray[np.float32]:
+    """In cells of the thumbnail."""
+    return (SIDE / np.maximum(fingerprints[:, _SHORT_SIDE], SIDE)).astype(np.float32)
+
+
+def _noise(pixel_width: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The RMS error that a poor JPEG leaves in a thumbnail. The larger the image, the more averages out."""
+    return (0.7 + 3.5 * pixel_width).astype(np.float32)
+
+
 def _thumbnails(fingerprints: Fingerprints) -> NDArray[np.float32]:
     grey = fingerprints[:, _GREY].astype(np.float32)
     return (grey - grey.mean(axis=1, keepdims=True)).reshape(-1, SIDE, SIDE)
@@ -90,7 +102,8 @@ def _matching_pairs(fingerprints: Fingerprints, first_known: int | None = None) 
         return np.zeros((0, 2), np.int64)
     chunks = [_describe(fingerprints[start : start + _CHUNK]) for start in range(0, count, _CHUNK)]
     points, detail = (np.concatenate(part) for part in zip(*chunks, strict=True))
-    allowed_rms = np.minimum(_MAX_RMS, _MAX_RMS_PER_DETAIL * detail)
+    pixel = _pixel_width(fingerprints)
+    allowed_rms = np.minimum(_noise(pixel) + _MAX_SHIFT / 3 * pixel * detail, _MAX_RMS_PER_DETAIL * detail)
     # Featureless images, such as open sea, all look alike: only equal files count as their copies.
     featured = np.flatnonzero(detail >= _MIN_DETAIL)
     random = np.random.default_rng(0)
@@ -153,15 +166,19 @@ def _are_copies(
 ) -> NDArray[np.bool_]:
     one, other = fingerprints[pairs[:, 0]], fingerprints[pairs[:, 1]]
     grey, other_grey = _thumbnails(one), _thumbnails(other)
-    allowed = allowed_rms[pairs].min(axis=1)
+    pixel = np.maximum(_pixel_width(one), _pixel_width(other))[:, None, None]
+    slope = np.abs(np.gradient(grey, axis=(1, 2))).sum(axis=0)
+    noise, edge_error = _noise(pixel), _MAX_SHIFT * pixel * slope
+    allowed = allowed_rms[pairs].max(axis=1)
     matches = np.zeros(len(pairs), bool)
     for turned in (other_grey, other_grey.transpose(0, 2, 1)):
         for flipped in (turned, turned[:, ::-1], turned[:, :, ::-1], turned[:, ::-1, ::-1]):
             difference = grey - flipped
             rms = np.sqrt(np.einsum("nij,nij->n", difference, difference)) / SIDE
             close = np.flatnonzero(rms <= allowed)
-            # Saving again spreads its error thinly. Another fruit in the same pose differs in a few places.
-            peak = np.abs(difference[close]).max(axis=(1, 2))
-            matches[close[peak <= np.maximum(2.5, _MAX_PEAK_PER_RMS * rms[close])]] = True
+            # Saving again spreads its error thinly. Another fruit in the same pose differs in a few cells.
+            spread = np.minimum(rms[close, None, None], 0.6 * noise[close])
+            peak = noise[close] + _MAX_PEAK_PER_RMS * spread
+            matches[close] |= (np.abs(difference[close]) <= peak + edge_error[close]).all(axis=(1, 2))
     shift = np.abs(one[:, _COLOUR].astype(int) - other[:, _COLOUR]).max(axis=1)
     return matches & (shift <= _MAX_COLOUR_SHIFT)

@@ -75,7 +75,7 @@ def to_rgb(opened: Opened, decoding: Decoding) -> Image.Image:
     if image is None or opened.deep:
         image = _from_samples(opened.samples(), decoding)
     elif image.width * image.height > _REDUCE_ABOVE_PIXELS:
-        side = max(decoding.width, decoding.height, 128)
+        side = max(decoding.width, decoding.height, 256)  # enough for a steady fingerprint
         image.draft(None, (side, side))
     image = _flattened(image)
     return image.transpose(_UPRIGHT[opened.orientation]) if opened.orientation in _UPRIGHT else image

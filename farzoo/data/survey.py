@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farzoo.data.copies import FINGERPRINT_BYTES, fingerprint
-from farzoo.data.formats import ImageError, image_errors, open_image
+from farzoo.data.formats import ImageError, open_image
 from farzoo.data.images import Decoding, colour_bands, resized, to_rgb
 from farzoo.data.table import ImageTable
 from farzoo.data.threads import map_in_threads
@@ -129,13 +129,11 @@ def survey(
 
     def look(row: int) -> NDArray[np.uint8] | str | None:
         try:
-            with image_errors():
-                content = table.paths[row].read_bytes()
-            with open_image(content) as opened:
+            with open_image(table.paths[row]) as opened, table.paths[row].open("rb") as file:
                 image = to_rgb(opened, decoding)
+                digest = hashlib.file_digest(file, "sha256").digest()[:16]
         except ImageError as error:
             return str(error)
-        digest = hashlib.sha256(content).digest()[:16]
         found.digests[row] = digest.hex()
         found.fingerprints[row] = fingerprint(image, digest)
         found.sizes[row] = opened.upright_size[::-1]

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -10,8 +11,8 @@ from farzoo.data.names import fold, listing, tidy
 from farzoo.data.table import UNKNOWN
 
 _FLAGS = {
-    **dict.fromkeys(("1", "true", "t", "yes", "y", "x", "✓", "✔", "wahr", "vrai", "ja", "oui", "是"), 1),
-    **dict.fromkeys(("0", "false", "f", "no", "n", "falsch", "faux", "nein", "non", "否"), 0),
+    **dict.fromkeys(("true", "t", "yes", "y", "x", "✓", "✔", "wahr", "vrai", "ja", "oui", "是"), 1),
+    **dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "nein", "non", "否"), 0),
     "?": UNKNOWN,
 }
 _ALWAYS_SEPARATE = ";|"
@@ -23,7 +24,10 @@ IsName = Callable[[str], bool]
 @lru_cache(maxsize=1024)
 def flag_of(cell: str) -> int | None:
     """1, 0 or UNKNOWN, or None for any other text."""
-    return _FLAGS.get(re.sub(r"^([01])[.,]0+$", r"\1", fold(cell)))
+    word = fold(unicodedata.normalize("NFKC", cell))
+    if re.fullmatch(r"\+?\d+([.,]\d*)?(e[+-]?\d+)?", word):
+        return {0.0: 0, 1.0: 1}.get(float(word.replace(",", ".")))
+    return _FLAGS.get(word)
 
 
 class UnclearCell(Exception):

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from farzoo.data.names import fold, listing
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.cells import flag_of
 from farzoo.data.readers.reading import SPLIT_WORDS
-from farzoo.data.readers.sheet import IMAGE_HEADERS, Column, Sheet, header_key
+from farzoo.data.readers.sheet import IMAGE_HEADERS, Column, Sheet, header_key, is_from_model
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError, unknown_name
 
@@ -31,12 +31,13 @@ _LABEL_HEADERS = (
 )
 _NUMBERED_LABEL = re.compile(r"(label|class|defect|tag|category)\d+")
 _SPLIT_HEADERS = ("split", "subset", "partition", "set", "dataset", "usage", "stage", "phase")
-_PRESENCE_HEADERS = ("present", "value", "confidence")
+_PRESENCE_HEADERS = ("present", "value")
+_MOST_ODD_VALUES = 4
 # These often hold only 0 and 1, or yes and no, and yet are not labels.
 _BOOKKEEPING = re.compile(
     r"(is)?(checked|verified|reviewed|approved|done|labell?ed|annotated|shift|batch|lot|line|lane|camera|fold"
     r"|index|row|no|nr|number|version|notes?|comments?|remarks?|date|time|operator|inspector|annotator"
-    r"|difficult|truncated|occluded|unnamed\d*|)(no|id|by)?"
+    r"|difficult|truncated|occluded|unnamed\d*)(no|id|by)?"
 )
 
 
@@ -59,7 +60,7 @@ class Roles:
     ignored: list[Column] = field(default_factory=list)
 
     def describe(self) -> str:
-        columns = {
+        columns: dict[str, Sequence[Column | None]] = {
             "images": [self.image],
             "labels": self.names,
             "one label each": self.flags,
@@ -131,18 +132,15 @@ def assign_roles(sheet: Sheet, options: DataOptions, count_found: Callable[[Colu
 
     scores = free.take_all(lambda column: column.name.lower().startswith("p:"))
     roles.scored_labels = [column.name[2:] for column in scores]
-    keys = {column.key for column in free.columns}
-    roles.from_model = bool(scores) or {"review", "model"} <= keys
+    roles.from_model = is_from_model([column.name for column in sheet.columns])
     roles.confirmed = free.take({"confirmed"})
     roles.error = free.take({"error"}) if roles.from_model else None
-    ignored += scores + free.take_all(
-        lambda column: column.key == "review" or _BOOKKEEPING.fullmatch(column.key)
-    )
+    ignored += scores + free.take_all(lambda column: column.key == "review")
 
     if not names and not flags:
         _find_labels(free, roles)
     if roles.names:
-        marks = [column for column in free.columns if column.key in _PRESENCE_HEADERS and _is_flag(column, 1)]
+        marks = [column for column in free.columns if column.key in _PRESENCE_HEADERS and _is_flag(column)]
         roles.presence = free.take({marks[0].key}) if marks else None
     roles.ignored = ignored + free.columns
     return roles
@@ -175,17 +173,24 @@ def _split_column(free: _Unclaimed) -> Column | None:
     return free.take({column.key for column in free.columns if holds_splits(column)})
 
 
-def _is_flag(column: Column, least_share: float = 0.5) -> bool:
-    """A column with a few odd values still is one, so that they are reported and not passed over."""
+def _is_flag(column: Column) -> bool:
+    """A column with some odd values still is one, so that they are reported and not passed over."""
     counts = Counter(filter(None, column.cells))
-    flags = {cell: flag for cell in counts if (flag := flag_of(cell)) is not None}
-    if least_share < 1 and {0, 1} <= set(flags.values()) and len(counts) - len(flags) <= 2:
+    flags = [cell for cell in counts if flag_of(cell) is not None]
+    # A 1 among other numbers is as likely a count from one.
+    telling = any(flag_of(cell) == 0 or cell.isalpha() for cell in flags)
+    if telling and len(counts) - len(flags) <= _MOST_ODD_VALUES:
         return True
-    return bool(flags) and sum(counts[cell] for cell in flags) >= least_share * counts.total()
+    return bool(flags) and 2 * sum(counts[cell] for cell in flags) >= counts.total()
+
+
+def _is_bookkeeping(column: Column) -> bool:
+    is_serial = re.search(r"[\W_](no|nr|id|number)\.?$|#$", fold(column.name))
+    return bool(not column.name or is_serial or _BOOKKEEPING.fullmatch(column.key))
 
 
 def _find_labels(free: _Unclaimed, roles: Roles) -> None:
-    candidates = [column for column in free.columns if column.key not in IMAGE_HEADERS]
+    candidates = [c for c in free.columns if c.key not in IMAGE_HEADERS and not _is_bookkeeping(c)]
     flags = [column for column in candidates if _is_flag(column)]
     if roles.from_model or len(flags) < 2:
         named = candidates

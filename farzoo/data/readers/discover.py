@@ -103,5 +103,5 @@ def _holds_labels(path: Path, options: DataOptions) -> bool:
     if suffix == ".json":
         content = read_json(path)
         return looks_like_coco(content) or looks_like_label_studio(content)
-    # Most .txt files are licences and notes. A table of that name is read when its path is given.
-    return suffix != ".txt" and looks_like_labels(path, options)
+    # Most .txt files are licences, notes or YOLO's lists.
+    return (suffix != ".txt" or fold(path.stem) == "labels") and looks_like_labels(path, options)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from farzoo.data.names import fold, listing, tidy
@@ -49,14 +49,9 @@ def read_class_folders(root: Path, options: DataOptions, is_name: IsName) -> Rea
 
 
 def _wrappers(folders: set[Trail]) -> Trail:
-    """The folders that hold everything and so tell nothing, as unpacking an archive makes."""
-    wrappers: list[str] = []
-    while len(tops := {parts[0] for parts in folders}) == 1 and all(len(parts) > 1 for parts in folders):
-        if fold(top := tops.pop()) in SPLIT_WORDS:
-            break
-        wrappers.append(top)
-        folders = {parts[1:] for parts in folders}
-    return tuple(wrappers)
+    """The folders above train and test, as unpacking an archive makes."""
+    above = {tuple(takewhile(lambda part: fold(part) not in SPLIT_WORDS, parts)) for parts in folders}
+    return above.pop() if len(above) == 1 and not above & folders else ()
 
 
 def _split_and_trail(parts: Trail) -> tuple[str, Trail]:

@@ -1,5 +1,6 @@
 """Finding the image on disk that a name in a labels file means."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -46,8 +47,9 @@ class ImageFinder:
 
     def __init__(self, folder: Path, images: Path | None) -> None:
         self._listings: dict[Path, tuple[_Names, _Names]] = {}
-        self._claims: dict[Path, tuple[str, ...]] = {}
+        self._claims: dict[Path, str] = {}
         self._folder = folder
+        self.tries_working_folder = False
         inside = [path for name in _IMAGE_FOLDERS for path in self._listing(folder)[0].matching(name)]
         self._home = images or next(iter(inside), folder)
         self._bases = [images] if images else list(dict.fromkeys([folder, self._home]))
@@ -62,12 +64,11 @@ class ImageFinder:
             )
         if not found:
             return self._home.joinpath(*parts) if len(parts) == 1 else self._bases[0] / "/".join(parts)
-        folders = tuple(map(fold, parts[:-1]))
-        earlier = self._claims.setdefault(found[0], folders)
-        if not _one_ends_the_other(earlier, folders):
+        earlier = self._claims.setdefault(found[0], name)
+        if earlier != name and not _one_ends_the_other(_outline(earlier), _outline(name)):
             raise AmbiguousImage(
-                f"'{name}' and a name in the folder '{'/'.join(earlier)}' both lead to {found[0]}.\n"
-                "Keep the images in the folders that the labels name."
+                f"'{name}' and '{earlier}' both lead to {found[0]}.\n"
+                "Keep the images under the names and in the folders that the labels give."
             )
         return found[0]
 
@@ -76,9 +77,12 @@ class ImageFinder:
         if not parts:
             return []
         found = [path for base in self._bases for path in self._follow(base, parts)]
-        if not found and len(parts) > 1:
-            # Absolute, or from the working folder, as `predict` writes them.
-            found = [path for path in [Path(name.replace("\\", "/"))] if _is_file(path)]
+        if not found:
+            starts = [self._folder, Path.cwd()] if self.tries_working_folder else [self._folder]
+            written = Path(name.replace("\\", "/"))
+            if written.is_absolute() or ".." in parts or self.tries_working_folder:
+                tries = (Path(os.path.normpath(start / written)) for start in starts)
+                found = [path for path in tries if _is_file(path)][:1]
         return list(dict.fromkeys(found)) or self._anywhere(parts, split)
 
     def unlisted_note(self, listed: Iterable[Path]) -> list[str]:
@@ -135,6 +139,12 @@ def unlabelled_note(names: Sequence[str]) -> list[str]:
 
 def _parts(name: str) -> list[str]:
     return [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
+
+
+def _outline(name: str) -> tuple[str, ...]:
+    """Its folders and its stem."""
+    *folders, file = (fold(part) for part in _parts(name) if part != "..")
+    return *folders, file.rpartition(".")[0] if is_image_name(file) else file
 
 
 def _one_ends_the_other(one: tuple[str, ...], other: tuple[str, ...]) -> bool:

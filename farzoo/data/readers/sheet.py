@@ -56,8 +56,17 @@ class Sheet:
         return FarzooError(f"{self.title}, row {self.numbers[index]}: {message}")
 
 
+def is_from_model(headers: Sequence[str]) -> bool:
+    """Whether this is the header of what `predict` or `review` wrote."""
+    return any(name.lower().startswith("p:") for name in headers) or {"review", "model"} <= set(
+        map(fold, headers)
+    )
+
+
 def looks_like_labels(path: Path, options: DataOptions) -> bool:
-    return any(_header(grid, options) for grid in read_grids(path, options.encoding))
+    """Predictions that were saved beside the images do not."""
+    headers = (_header(grid, options) for grid in read_grids(path, options.encoding))
+    return any(header and not is_from_model(header.row[1]) for header in headers)
 
 
 def read_sheet(path: Path, options: DataOptions) -> Sheet:

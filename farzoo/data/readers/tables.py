@@ -1,5 +1,6 @@
 """Tables of labels: names joined in a cell, a 0/1 column each, or a row for each image and label."""
 
+from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def read_labels_table(path: Path, options: DataOptions, is_name: IsName) -> Read
         sheet, options, lambda column: sum(bool(finder.candidates(c)) for c in column.cells[:20])
     )
     notes = [f"Read {path.name}: {sheet.description}.", roles.describe()]
+    finder.tries_working_folder = roles.from_model  # `predict` writes paths as it was given them
 
     entries = _entries(sheet, roles, finder)
     listed = [entry.path for entry in entries.values()]
@@ -45,6 +47,8 @@ def read_labels_table(path: Path, options: DataOptions, is_name: IsName) -> Read
             del entries[index]
     elif options.blank is None and not roles.from_model:
         _refuse_unclear_blanks(sheet, entries, blank)
+    if repeated := sum(count > 1 for count in Counter(entry.path for entry in entries.values()).values()):
+        notes.append(f"Labels are gathered from several rows for {counted(repeated, 'image')}.")
     if proposals := sum(entry.proposed for entry in entries.values()):
         notes.append(
             f"Not marked as confirmed, and so used only to train: {counted(proposals, 'proposed row')}."
@@ -103,7 +107,8 @@ def _flag(sheet: Sheet, column: Column, index: int) -> int:
         raise sheet.error(
             index,
             f"the column '{column.name}' has '{column.cells[index]}'.\nWrite 1, 0, or ? for unknown. "
-            f"If the column is not a label, add --set data.ignore_columns='{column.name}'.",
+            f"If the column is not a label, add --set data.ignore_columns='{column.name}'. "
+            f"If it holds the names of classes, add --set data.label_column='{column.name}'.",
         )
     return flag
 

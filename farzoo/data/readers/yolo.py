@@ -56,7 +56,7 @@ def _settings(path: Path) -> dict[str, Any]:
         # The base loader keeps the names `no` and `01` as text.
         content = yaml.load(read_text(path)[0], Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise FarzooError(f"{path} is not valid YAML: {error}") from error
+        raise FarzooError(f"{path} is not valid YAML: {error}\nCorrect that line.") from error
     return {fold(key): value for key, value in content.items()} if isinstance(content, dict) else {}
 
 
