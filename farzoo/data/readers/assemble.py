@@ -40,7 +40,7 @@ def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions)
         notes.append(f"Unknown, and left out of the loss and the metrics: {counted(unknown, 'answer')}.")
     groups = [entry.group for entry in entries]
     if options.group is not None and not reading.grouped:
-        groups = _groups_by_pattern(source, names, options.group)
+        groups = groups_by_pattern(source, names, options.group)
     groups = _one_spelling(groups)
     if any(groups):
         ungrouped = f"; {counted(groups.count(''), 'image')} in none" if "" in groups else ""
@@ -122,7 +122,7 @@ def _check_size(source: Path, images: int, labels: int) -> None:
         )
 
 
-def _groups_by_pattern(source: Path, names: list[str], pattern: str) -> list[str]:
+def groups_by_pattern(source: Path, names: list[str], pattern: str) -> list[str]:
     """The group is what the brackets match, or else all that the pattern matches."""
     advice = r"Give a column's name, or a regular expression such as '^(fruit\d+)_'."
     try:
