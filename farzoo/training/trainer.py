@@ -21,14 +21,14 @@ from farzoo.training.plan import StagePlan
 
 class Trainer:
     def __init__(
-        self, pipeline: Pipeline, plans: Sequence[StagePlan], job: Job, checkpoint: Checkpoint
+        self, pipeline: Pipeline, plans: Sequence[StagePlan], job: Job, checkpoint: Checkpoint | None = None
     ) -> None:
         self.pipeline, self.plans, self.job, self.checkpoint = pipeline, plans, job, checkpoint
         self.history: list[Epoch] = []
 
     def train(self) -> list[Epoch]:
         """Trains the pipeline in place, going on from the checkpoint if there is one."""
-        position, saved = self.checkpoint.load()
+        position, saved = self.checkpoint.load() if self.checkpoint else (Position(), {})
         self.history = position.history
         self.job.runtime.place(self.pipeline)
         if saved:
@@ -100,7 +100,7 @@ class Trainer:
             for epoch in epochs:
                 start = time.perf_counter()
                 self._validate(descent, epoch, descent.epoch(epoch, advance), start)
-                if epoch < plan.stage.epochs and self.checkpoint.is_due:
+                if epoch < plan.stage.epochs and self.checkpoint and self.checkpoint.is_due:
                     tensors, values = descent.state()
                     self._save(Position(stage=position.stage, epoch=epoch, descent=values), tensors)
         descent.keep_best()
@@ -141,5 +141,7 @@ class Trainer:
         return nn.ModuleDict(modules)
 
     def _save(self, position: Position, tensors: dict[str, Tensor]) -> None:
+        if self.checkpoint is None:
+            return
         weights = self._changed(position).state_dict(prefix="weights.")
         self.checkpoint.save(position.model_copy(update={"history": self.history}), {**weights, **tensors})

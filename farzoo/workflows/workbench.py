@@ -15,7 +15,7 @@ from farzoo.data.survey import Survey, choose_decoding, survey
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.model.pipeline import Pipeline, assemble
 from farzoo.model.runtime import choose_runtime
-from farzoo.parts.contract import Context
+from farzoo.parts.contract import Backbone, Context
 from farzoo.progress import log
 from farzoo.registry.recipe import Recipe
 from farzoo.training.cache import FeatureCache
@@ -41,16 +41,24 @@ class Workbench:
 
 @contextmanager
 def workbench(
-    recipe: Recipe, table: ImageTable, seed: int, device: str, earlier_split: Path | None
+    recipe: Recipe,
+    table: ImageTable,
+    seed: int,
+    device: str,
+    earlier_split: Path | None,
+    *,
+    decoding: Decoding | None = None,
+    backbone: Backbone | None = None,
 ) -> Iterator[Workbench]:
+    """A `decoding` or a `backbone` that is given, as from a trained model, is used as it is."""
     runtime = choose_runtime(device, recipe.precision)
-    decoding = choose_decoding(table, recipe.image_size, max_enlargement=recipe.max_enlargement)
+    decoding = decoding or choose_decoding(table, recipe.image_size, max_enlargement=recipe.max_enlargement)
     size = (decoding.height, decoding.width)
 
     # A trial assembly refuses what cannot work, and gets the weights, before the images are read.
     torch.manual_seed(seed)
     context = Context(table.task, table.labels, (0,) * len(table.labels), table.taxonomy)
-    trial = assemble(recipe.slots(), size, context)
+    trial = assemble(recipe.slots(), size, context, None if backbone is None else {"backbone": backbone})
     plan_stages(recipe, trial)
 
     with Pixels(len(table), size, runtime) as pixels:
