@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from farzoo.workflows.evaluate import evaluate
     from farzoo.workflows.fetch import fetch
     from farzoo.workflows.models import load
+    from farzoo.workflows.review import review
     from farzoo.workflows.train import train
 
 _WORKFLOWS = {
@@ -23,6 +24,7 @@ _WORKFLOWS = {
     "evaluate": "evaluate",
     "fetch": "fetch",
     "load": "models",
+    "review": "review",
     "show": "describe",
     "train": "train",
 }
@@ -36,6 +38,7 @@ __all__ = [
     "evaluate",
     "fetch",
     "load",
+    "review",
     "show",
     "train",
 ]

@@ -11,6 +11,7 @@ from farzoo.cli.check import check
 from farzoo.cli.compare import compare
 from farzoo.cli.describe import list_, show
 from farzoo.cli.predict import predict
+from farzoo.cli.review import review
 from farzoo.cli.train import evaluate, fetch, train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -24,6 +25,7 @@ app.command("eval")(evaluate)
 app.command()(predict)
 app.command()(compare)
 app.command()(calibrate)
+app.command()(review)
 app.add_typer(taxonomy.app, name="taxonomy")
 
 
