@@ -18,7 +18,7 @@ from farzoo.errors import FarzooError
 
 def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions) -> ImageTable:
     """Images are named from `folder`, or from the `images` option."""
-    by_name = _merged(source, reading.entries, [options.images or folder, folder])
+    by_name = _merged(reading.file or source, reading.entries, [options.images or folder, folder])
     names = sorted(by_name)
     entries = [by_name[name] for name in names]
     spelling, notes = _spellings(reading)
@@ -109,7 +109,10 @@ def _one_spelling(groups: list[str]) -> list[str]:
 
 def _check_size(source: Path, images: int, labels: int) -> None:
     if images == 0 or labels == 0:
-        raise FarzooError(f"{source} has no {'labels' if images else 'labelled images'}.")
+        raise FarzooError(
+            f"{source} has no {'labels' if images else 'labelled images'}.\n"
+            "If they are in a column or field of an unusual name, add --set data.label_column=NAME."
+        )
     if labels > MAX_LABELS:
         raise FarzooError(
             f"{source} has {labels:,} labels, and the limit is {MAX_LABELS:,}.\n"

@@ -15,7 +15,7 @@ from farzoo.data.readers.label_studio import looks_like_label_studio, read_label
 from farzoo.data.readers.reading import SPLIT_WORDS, Reading, split_named_in
 from farzoo.data.readers.sheet import looks_like_labels
 from farzoo.data.readers.tables import read_labels_table
-from farzoo.data.readers.voc import is_voc, read_voc
+from farzoo.data.readers.voc import read_voc, voc_files
 from farzoo.data.readers.yolo import looks_like_yolo, read_yolo
 from farzoo.data.walk import list_folder, suffix_of, walk
 from farzoo.errors import FarzooError
@@ -84,7 +84,7 @@ def _candidates(folder: Path, options: DataOptions, is_name: IsName) -> dict[str
         contents = {path: read_json(path) for path in found}
         if all(map(looks_like_coco, contents.values())):
             candidates = {" + ".join(candidates): partial(read_coco, folder, contents, options)}
-    if voc := [path for path in walk(folder, (".xml",)) if is_voc(path)]:
+    if voc := voc_files([path for path in walk(folder, (".xml",)) if path not in other_uses]):
         candidates[f"{voc[0].relative_to(folder).as_posix()} (Pascal VOC)"] = partial(
             read_voc, folder, voc, options
         )

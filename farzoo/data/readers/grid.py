@@ -5,12 +5,13 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from farzoo.data.limits import MAX_ROWS
 from farzoo.data.readers.reading import read_bytes
 from farzoo.data.spreadsheet import unescape
+from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -18,6 +19,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TOP_ROWS = 60
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_END = "\0"
 
 Row = tuple[int, list[str]]
 """The number that an editor shows, and the cells."""
@@ -68,13 +70,16 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
 
 def _delimited(path: Path, text: str, delimiter: str, encoding: str) -> Grid:
     def parse(part: str, strict: bool) -> Iterator[Row]:
-        reader = csv.reader(io.StringIO(part, newline=""), delimiter=delimiter, skipinitialspace=True)
+        # The last line is a marker, which only a cell with an open quotation mark can swallow.
+        lines = chain(io.StringIO(part, newline=""), [_END])
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         start = 1
         try:
             for cells in reader:
                 if strict and reader.line_num > start and _swallows_rows(cells, delimiter):
                     raise csv.Error
-                yield start, [unescape(cell.strip()) for cell in cells]
+                if cells != [_END]:
+                    yield start, [unescape(cell.strip()) for cell in cells]
                 start = reader.line_num + 1
         except csv.Error:
             if strict:
@@ -90,15 +95,22 @@ def _delimited(path: Path, text: str, delimiter: str, encoding: str) -> Grid:
 
 def _swallows_rows(cells: list[str], delimiter: str) -> bool:
     """Whether a cell of several lines holds what look like further rows of the table."""
-    lines = (line for cell in cells for line in cell.splitlines()[1:])
-    return any(re.match(r"[^\s,;|]+\s*" + re.escape(delimiter), line) for line in lines)
+    rows = (line for cell in cells for line in cell.splitlines()[1:] if delimiter in line)
+    return cells[-1].endswith(_END) or any(
+        is_image_name(cell) for row in rows for cell in row.split(delimiter)
+    )
 
 
 def _sheets(path: Path) -> list[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     def grid(name: str) -> Grid:
-        cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
+        cells = sheet.to_python(skip_empty_area=False)
+        # A cell merged downwards, such as a fruit's number, holds for each of its rows.
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+            for row in cells[top + 1 : bottom + 1]:
+                row[left : left + 1] = cells[top][left : left + 1]
 
         def rows() -> Iterator[Row]:
             return _filled(

@@ -27,9 +27,10 @@ def read_label_studio(path: Path, tasks: list[Any], options: DataOptions) -> Rea
     finder = ImageFinder(path.parent, options.images)
     entries, images, disputed = [], [], 0
     with expecting(path, "Label Studio JSON"):
+        fields = _min_label_fields(tasks, options)
         for number, task in enumerate(tasks, start=1):
             images.append(_image(path, number, task.get("data", task), finder, options))
-            answers = _answers(task) if "data" in task else _min_answers(task, options)
+            answers = _answers(task) if "data" in task else _min_answers(task, fields)
             if answers:
                 # What only some of the people who saw an image marked is unknown.
                 agreed = set.intersection(*({fold(label) for label in answer} for answer in answers))
@@ -40,6 +41,8 @@ def read_label_studio(path: Path, tasks: list[Any], options: DataOptions) -> Rea
                 )
                 disputed += bool(doubted)
     notes = [f"Read the Label Studio export {path.name}."]
+    if fields:
+        notes.append(f"Labels are from the fields {listing(fields)}; --set data.label_column=NAME picks one.")
     if len(entries) < len(tasks):
         notes.append(
             f"Not labelled, and left out: {counted(len(tasks) - len(entries), 'task')} skipped or not done."
@@ -84,11 +87,22 @@ def _answers(task: dict[str, Any]) -> list[list[str]]:
     ]
 
 
-def _min_answers(task: dict[str, Any], options: DataOptions) -> list[list[str]]:
+def _min_label_fields(tasks: list[Any], options: DataOptions) -> list[str]:
+    """JSON-MIN mixes answers with a task's data, and writes a single choice as bare text."""
+    if options.label_column:
+        return [options.label_column]
+    fields = set()
+    for field, value in (item for task in tasks if "data" not in task for item in task.items()):
+        items = value if isinstance(value, list) else [value]
+        if field in _MIN_LABEL_FIELDS or any(isinstance(item, dict) and any(_labels(item)) for item in items):
+            fields.add(field)
+    return sorted(fields)
+
+
+def _min_answers(task: dict[str, Any], fields: list[str]) -> list[list[str]]:
     if not task.get("annotation_id"):
         return []
-    fields = [options.label_column] if options.label_column else _MIN_LABEL_FIELDS
-    values = [task[field] for field in fields if field in task]
+    values = [task[field] for field in fields if task.get(field) is not None]
     items = [item for value in values for item in (value if isinstance(value, list) else [value])]
     return [[label for item in items for label in (_labels(item) if isinstance(item, dict) else [str(item)])]]
 

@@ -39,6 +39,8 @@ class Reading:
     """Labels that count even where no image has them."""
     edges: list[tuple[str, str]] = field(default_factory=list)
     """(child, parent), from nested folders."""
+    file: Path | None = None
+    """The table that the entries' rows are in."""
     grouped: bool = False
     """The `group` option named a column, and has been applied."""
 

@@ -57,6 +57,7 @@ def read_labels_table(path: Path, options: DataOptions, is_name: IsName) -> Read
         list(entries.values()),
         notes + finder.unlisted_note(listed),
         declared=[column.name for column in roles.flags],
+        file=path,
         grouped=roles.group is not None,
     )
 

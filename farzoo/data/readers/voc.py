@@ -14,8 +14,18 @@ from farzoo.errors import FarzooError
 _XML_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
 
 
-def is_voc(path: Path) -> bool:
-    """Looks only at the start, so that a file that is cut short is reported and not passed over."""
+def voc_files(xml_files: list[Path]) -> list[Path]:
+    """All in each folder that has any, so that a damaged file is reported and not passed over."""
+    # A name such as a.tif.aux.xml is another program's note on an image.
+    files = [path for path in xml_files if not path.name.lower().endswith(".aux.xml")]
+    folders: set[Path] = set()
+    for path in files:
+        if path.parent not in folders and _is_voc(path):
+            folders.add(path.parent)
+    return [path for path in files if path.parent in folders]
+
+
+def _is_voc(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(2048).replace(b"\0", b"").lower()
     return b"<annotation>" in start or b"<annotation " in start
