@@ -22,6 +22,7 @@ from farzoo.evaluation.review.table import write_table
 from farzoo.model.finished import Scorer
 from farzoo.model.storage import Saved, read_model
 from farzoo.progress import log
+from farzoo.registry.recipe import Recipe
 from farzoo.training.folds import out_of_fold
 from farzoo.workflows import runs
 from farzoo.workflows.labelled import read_for, run_over
@@ -100,6 +101,10 @@ def _learnable(table: ImageTable) -> NDArray[np.bool_]:
     return (table.splits != "test") & ~_proposed(table)
 
 
+def _tunes_backbone(recipe: Recipe) -> bool:
+    return any("backbone" in stage.learn for stage in recipe.stages.values())
+
+
 def _score_out_of_fold(
     found: Found, saved: Saved, table: ImageTable, device: str
 ) -> tuple[ImageTable, Floats, NDArray[np.uint8]]:
@@ -110,7 +115,7 @@ def _score_out_of_fold(
         # Built as training built it, so that the cache hits. A model holds no paths of local weights.
         recipe, seed = recipe.model_copy(update={"backbone": run.request.recipe.backbone}), run.request.seed
         earlier_split = earlier_split or run.folder / runs.SPLIT
-    elif not any("backbone" in stage.learn for stage in recipe.stages.values()):
+    elif not _tunes_backbone(recipe):
         backbone = saved.model.pipeline.backbone
     decoding = saved.record.decoding
     with workbench(recipe, table, seed, device, earlier_split, decoding=decoding, backbone=backbone) as bench:
@@ -124,7 +129,8 @@ def _fold_score(saved: Saved, table: ImageTable, probabilities: Floats) -> float
     rows, evidence = _learnable(table), saved.evidence
     score = headline(table.task, table.targets[rows], probabilities[rows])
     own = headline(table.task, evidence.targets.numpy(), evidence.scores.numpy())
-    if score is not None and own is not None and score < own - _MOST_SHORTFALL:
+    falls_short = score is not None and own is not None and score < own - _MOST_SHORTFALL
+    if falls_short and _tunes_backbone(saved.record.recipe):
         log.warning(
             f"The folds, whose backbone is frozen, reach {HEADLINE[table.task]} {score:.2f}, and the model "
             f"reached {own:.2f}, so expect false alarms. A model of the recipe 'fast' may rank better."
@@ -146,12 +152,12 @@ def _read(saved: Saved, scorer: Scorer, table: ImageTable) -> Candidates:
 
 def _write(findings: Findings, folder: Path) -> dict[str, Any]:
     _require_empty(folder)  # again, because the folds took a while
-    rows = write_table(findings, folder / TABLE)
-    write_review_page(findings, rows, _train_command(findings, Path(TABLE)), folder / PAGE)
+    rows, command = write_table(findings, folder / TABLE), _train_command(findings, folder / TABLE)
+    write_review_page(findings, rows, command, folder / PAGE)
     return {
         "table": str(folder / TABLE),
         "page": str(folder / PAGE),
-        "train": _train_command(findings, folder / TABLE),
+        "train": command,
         "model": findings.record.marked_id,
         "synthetic": findings.synthetic,
         "images": len(findings.labelled),
