@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from farzoo.workflows.fetch import fetch
     from farzoo.workflows.models import load
     from farzoo.workflows.review import review
+    from farzoo.workflows.taxonomy import build_taxonomy, show_taxonomy
     from farzoo.workflows.train import train
 
 _WORKFLOWS = {
     "available": "describe",
+    "build_taxonomy": "taxonomy",
     "calibrate": "calibrate",
     "check": "check",
     "compare": "compare",
@@ -26,12 +28,14 @@ _WORKFLOWS = {
     "load": "models",
     "review": "review",
     "show": "describe",
+    "show_taxonomy": "taxonomy",
     "train": "train",
 }
 
 __all__ = [
     "FarzooError",
     "available",
+    "build_taxonomy",
     "calibrate",
     "check",
     "compare",
@@ -40,6 +44,7 @@ __all__ = [
     "load",
     "review",
     "show",
+    "show_taxonomy",
     "train",
 ]
 

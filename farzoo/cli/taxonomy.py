@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import farzoo
 from farzoo.cli.common import Images, Json, MapFile, Settings, command, err, out, parse_settings, print_json
-from farzoo.errors import FarzooError
 
 if TYPE_CHECKING:
     from farzoo.data.taxonomy import Taxonomy
@@ -21,9 +21,7 @@ SOURCE_HELP = "An OWL, SKOS or OBO file, a child,parent table, or nested folders
 @command
 def show(file: Annotated[Path, typer.Argument(help=SOURCE_HELP)], as_json: Json = False) -> None:
     """Print a taxonomy as a tree."""
-    from farzoo.workflows.taxonomy import outline
-
-    whole = outline(file)
+    whole = farzoo.show_taxonomy(file)
     _print_taxonomy(whole.taxonomy, whole.unlinked, as_json)
 
 
@@ -39,13 +37,8 @@ def build(
     as_json: Json = False,
 ) -> None:
     """Keep your classes and their ancestors from an ontology, and save them as OWL."""
-    from farzoo.workflows import taxonomy as workflow
-
-    given = parse_settings(settings, images=images)
-    if other := next((key for key in given if not key.startswith("data.")), None):
-        raise FarzooError(f"taxonomy build takes only --set data.KEY=VALUE, but was given '{other}'.")
-    options = {key.removeprefix("data."): value for key, value in given.items()}
-    _print_taxonomy(workflow.build(data, source, destination, map_file, options), (), as_json)
+    given = parse_settings(settings, images=images, map=map_file)
+    _print_taxonomy(farzoo.build_taxonomy(data, source, out=destination, settings=given), (), as_json)
     err.print(f"Wrote {destination}. Give it to `farzoo train` with --taxonomy.", soft_wrap=True)
 
 

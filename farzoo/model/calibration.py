@@ -11,6 +11,7 @@ from farzoo.registry.specs import Task
 # Widths of the Gaussian priors. A label with few held-out images stays near the calibration that all share.
 _SHARED_SPREAD = 1.0
 _LABEL_SPREAD = 0.3
+_RULED_OUT = 1000
 
 
 class Calibration(nn.Module):
@@ -34,12 +35,19 @@ class Calibration(nn.Module):
     @torch.enable_grad()
     def fit(self, scores: Tensor, targets: Tensor) -> None:
         """Fits on held-out scores and targets, both on the CPU."""
+        # A classifier rules out a label that training lacked by a huge score, which says nothing of its scale.
+        scored = (scores.abs() < _RULED_OUT).any(dim=0)
+        if self.task == "single-label":
+            rows = (targets[:, scored] == 1).any(dim=1)
+            scores, targets = scores[rows][:, scored], targets[rows][:, scored]
+        else:
+            scores, targets = scores * scored, targets.masked_fill(~scored, UNKNOWN)
         if not len(scores):
             return
         scores = scores.double()
         shared = scores.new_zeros(2, 1, requires_grad=True)  # the log of the slope, and the offset
-        own = scores.new_zeros(2, scores.shape[1], requires_grad=True)
         per_label = float(self.task == "multi-label")
+        own = scores.new_zeros(2, scores.shape[1] if per_label else 1, requires_grad=True)
         optimizer = torch.optim.LBFGS([shared, own], max_iter=100, line_search_fn="strong_wolfe")
 
         def current() -> tuple[Tensor, Tensor]:
@@ -55,7 +63,8 @@ class Calibration(nn.Module):
             return loss
 
         optimizer.step(objective)
-        self.slope, self.offset = (value.detach().to(self.slope) for value in current())
+        for buffer, value in zip((self.slope, self.offset), current(), strict=True):
+            buffer.copy_(value.detach())
 
     def _surprise(self, scores: Tensor, targets: Tensor) -> Tensor:
         # Platt's soft targets: a few held-out images that are all right must not make the model certain.

@@ -22,7 +22,8 @@ Item = tuple[int, int]
 """An image's row, and the number of a view of it. View 0 is the image itself."""
 Source = Callable[[Sequence[Item]], list[Tensor]]
 
-MEMORY_BYTES = 800 * 10**6
+MEMORY_BYTES = 300 * 10**6
+"""On a CPU. Reading a larger set from the cache's files costs little beside the work that is done on it."""
 
 
 def describe(part: Part, without: Sequence[nn.Module] = ()) -> str:

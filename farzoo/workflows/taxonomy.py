@@ -11,6 +11,7 @@ from farzoo.data.taxonomy import Taxonomy, load_taxonomy, read_ontology, write_o
 from farzoo.data.taxonomy.graph import alphabetical
 from farzoo.errors import FarzooError
 from farzoo.registry.validation import validate
+from farzoo.workflows.requests import only_tables
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,9 @@ class Outline:
     """Concepts with no parent and no child, which edges cannot hold."""
 
 
-def outline(path: Path) -> Outline:
-    ontology = read_ontology(path)
+def show_taxonomy(path: str | Path) -> Outline:
+    """Reads an ontology, a child,parent table or nested folders."""
+    ontology = read_ontology(Path(path))
     names = ontology.names
     taxonomy = Taxonomy(
         tuple(
@@ -35,21 +37,23 @@ def outline(path: Path) -> Outline:
     return Outline(taxonomy, tuple(sorted(set(names.values()) - set(taxonomy.nodes), key=alphabetical)))
 
 
-def build(
-    data: Path,
-    source: Path,
-    out: Path,
-    map_file: Path | None = None,
-    data_options: Mapping[str, Any] | None = None,
+def build_taxonomy(
+    data: str | Path,
+    source: str | Path,
+    *,
+    out: str | Path,
+    settings: Mapping[str, Any] | None = None,
 ) -> Taxonomy:
     """Writes to `out`, as OWL, the classes of `data` and their ancestors in the ontology `source`."""
+    (changes,) = only_tables(settings or {}, "data")
+    source, out = Path(source), Path(out)
     if out.suffix.lower() not in (".owl", ".rdf"):
         raise FarzooError(f"The taxonomy is written as OWL, so {out} is the wrong name.\nEnd it with .owl.")
     if out.exists() and source.exists() and out.samefile(source):
         raise FarzooError(f"{out} is the ontology that is being read.\nGive --out another name.")
     # Knowing the ontology, the reader does not cut a label such as "Beaches, dunes, sands" at its commas.
-    options = validate(DataOptions, {**(data_options or {}), "taxonomy": source, "map": map_file}, "data")
-    classes = read_table(data, options, with_taxonomy=False).labels
-    taxonomy = load_taxonomy(source, classes, map_file)
+    options = validate(DataOptions, {**changes, "taxonomy": source}, "data")
+    classes = read_table(Path(data), options, with_taxonomy=False).labels
+    taxonomy = load_taxonomy(source, classes, options.map)
     write_owl(taxonomy, out)
     return taxonomy

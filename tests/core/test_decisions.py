@@ -37,6 +37,11 @@ def test_temperature_undoes_overconfidence():
     calibration.fit(3 * scores, torch.eye(4)[drawn])
     assert calibration.slope.tolist() == pytest.approx([1 / 3] * 4, rel=0.1)
 
+    with_absent_class = Calibration("single-label", 5)
+    drawn[:10] = 4
+    with_absent_class.fit(torch.nn.functional.pad(3 * scores, (0, 1), value=-1e4), torch.eye(5)[drawn])
+    assert with_absent_class.slope.tolist() == pytest.approx([1 / 3] * 5, rel=0.1)
+
 
 def test_a_few_perfect_examples_do_not_make_a_model_certain():
     calibration = Calibration("multi-label", 1)

@@ -6,7 +6,7 @@ import pytest
 
 from farzoo.data.taxonomy import load_taxonomy
 from farzoo.errors import FarzooError
-from farzoo.workflows.taxonomy import outline
+from farzoo.workflows.taxonomy import show_taxonomy
 
 REAL = Path(__file__).resolve().parents[3] / "shared" / "ontologies"
 pytestmark = pytest.mark.skipif(not REAL.is_dir(), reason="the real ontologies in ../shared are absent")
@@ -23,18 +23,18 @@ pytestmark = pytest.mark.skipif(not REAL.is_dir(), reason="the real ontologies i
     ],
 )
 def test_every_link_is_read(name, edges, example):
-    found = outline(REAL / name).taxonomy.edges
+    found = show_taxonomy(REAL / name).taxonomy.edges
     assert len(found) == edges
     assert example in found
 
 
 def test_obo_and_owl_agree():
-    assert outline(REAL / "envo-biome-hierarchy.obo") == outline(REAL / "envo-biome-hierarchy.owl")
+    assert show_taxonomy(REAL / "envo-biome-hierarchy.obo") == show_taxonomy(REAL / "envo-biome-hierarchy.owl")
 
 
 def test_functional_syntax_is_named():
     with pytest.raises(FarzooError, match="functional syntax"):
-        outline(REAL / "agro-edit.owl")
+        show_taxonomy(REAL / "agro-edit.owl")
 
 
 def test_codes_and_other_languages_match():
