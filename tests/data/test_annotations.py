@@ -137,11 +137,11 @@ def test_yolo(tmp_path, settings, layout):
 def test_yolo_names_stay_text_and_numbers_are_checked(tmp_path):
     touch(tmp_path, "images/a.jpg")
     write(tmp_path / "data.yaml", "train: images\nval: images\nnames: [no, 01]")
-    write(tmp_path / "labels/a.txt", "0 0 0 1 1\n\n1 0 0 1 1\n")
+    write(tmp_path / "labels/a.TXT", "0 0 0 1 1\n\n1 0 0 1 1\n")
     table = read(tmp_path)
     assert (table.labels, list(table.splits)) == (("01", "no"), ["train"])
     write(tmp_path / "labels/a.txt", "0 0 0 1 1\n2 0 0 1 1\n")
-    with pytest.raises(FarzooError, match=r"a\.txt, row 2: '2' is not the number of a class"):
+    with pytest.raises(FarzooError, match=r"(?i)a\.txt, row 2: '2' is not the number of a class"):
         read(tmp_path)
 
 

@@ -88,6 +88,7 @@ def test_a_rare_encoding_can_be_named(read_csv):
         ('image,labels\na.jpg,rust\nb.jpg,"rust, mild"\n', "row 3: 'rust, mild' may be one label"),
         ("image,labels\na.jpg,rust+scab\nb.jpg,mite+scab\n", "may be one label"),
         ("image,labels\na.jpg,rust\nb.jpg,scab\nc.jpg,scab rust\nd.jpg,bare land\n", "row 5: 'bare land'"),
+        ("image,labels\na.jpg,rust scab\nb.jpg,mite scab\nc.jpg,mite rust\n", "may be one label"),
         ("image,labels\na.jpg,rust\nb.jpg,OK\nc.jpg,\n", "row 4: .*'OK'.\n.*data.blank=unlabelled"),
     ],
 )
@@ -102,6 +103,7 @@ def test_real_names_are_not_cut(read_csv):
     table = read_csv(as_csv([("image", "class"), *zip(TRUTH, names, strict=True)]))
     assert set(table.labels) == set(names)
     assert table.task == "single-label"
+    assert "one label each: 'mixed forest'" in summary(table)
 
 
 def test_a_name_in_the_taxonomy_is_not_cut(read_csv, tmp_path):

@@ -103,7 +103,7 @@ def _joined_by(mark: str, names: dict[str, str], is_name: IsName) -> str | None:
     proof = next((name for name in cut if all(known[name])), None)
     if mark == " ":
         # "forest" beside "mixed forest" proves nothing: most names of two words are just names.
-        doubtful = [name for name in cut if not all(known[name])] if proof else _reordered(cut)
+        doubtful = [name for name in cut if not all(known[name])] if proof else _combinations(cut)
     elif proof:
         doubtful = [name for name in cut if not any(known[name])]
     else:
@@ -119,7 +119,10 @@ def _joined_by(mark: str, names: dict[str, str], is_name: IsName) -> str | None:
     return proof
 
 
-def _reordered(cut: dict[str, tuple[str, ...]]) -> list[str]:
-    """Names such as "scab rust" beside "rust scab"."""
-    orders = Counter(frozenset(parts) for parts in {tuple(map(fold, parts)) for parts in cut.values()})
+def _combinations(cut: dict[str, tuple[str, ...]]) -> list[str]:
+    """Names that look put together: the same words in two orders, or more names than words."""
+    sequences = {tuple(map(fold, parts)) for parts in cut.values()}
+    if len(sequences) >= len({word for sequence in sequences for word in sequence}) > 2:
+        return list(cut)
+    orders = Counter(map(frozenset, sequences))
     return [name for name, parts in cut.items() if orders[frozenset(map(fold, parts))] > 1]

@@ -137,12 +137,12 @@ def _read_names(
         entry.labels, entry.unknown = labels if presence == 1 else (), labels if presence == UNKNOWN else ()
         if "?" in labels:
             raise sheet.error(index, "the label is '?'.\nFill it in, or delete the row.")
-    joined = any(len(labels) > 1 and separator in cell for cell, labels in labels_in.items())
-    return (
-        [f"Labels are joined by {'spaces' if separator == ' ' else repr(separator)}."]
-        if joined and separator
-        else []
-    )
+    if separator and any(len(labels) > 1 and separator in cell for cell, labels in labels_in.items()):
+        return [f"Labels are joined by {'spaces' if separator == ' ' else repr(separator)}."]
+    names = {label for labels in labels_in.values() for label in labels}
+    if options.separator is None and (longer := [n for n in sorted(names) if names & set(n.split()) - {n}]):
+        return [f"Read as one label each: {listing(longer, 3)}. To cut them, --set data.separator=space."]
+    return []
 
 
 def _read_flags(sheet: Sheet, roles: Roles, entries: dict[int, Entry], options: DataOptions) -> None:

@@ -109,7 +109,8 @@ def _box_files(image: Path, root: Path) -> list[Path]:
         for at, part in enumerate(parts)
         if fold(part) == "images"
     ]
-    return [*twins[-1:], Path(*parts), root / "labels" / parts[-1]]
+    files = [*twins[-1:], Path(*parts), root / "labels" / parts[-1]]
+    return [file.with_suffix(suffix) for suffix in (".txt", ".TXT") for file in files]
 
 
 def _labels(path: Path, classes: dict[int, str]) -> tuple[str, ...]:
