@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from farzoo.workflows.compare import compare
     from farzoo.workflows.describe import available, show
     from farzoo.workflows.evaluate import evaluate
+    from farzoo.workflows.explain import explain
     from farzoo.workflows.fetch import fetch
     from farzoo.workflows.models import load
     from farzoo.workflows.review import review
@@ -24,6 +25,7 @@ _WORKFLOWS = {
     "check": "check",
     "compare": "compare",
     "evaluate": "evaluate",
+    "explain": "explain",
     "fetch": "fetch",
     "load": "models",
     "review": "review",
@@ -40,6 +42,7 @@ __all__ = [
     "check",
     "compare",
     "evaluate",
+    "explain",
     "fetch",
     "load",
     "review",

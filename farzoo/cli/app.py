@@ -10,6 +10,7 @@ from farzoo.cli.calibrate import calibrate
 from farzoo.cli.check import check
 from farzoo.cli.compare import compare
 from farzoo.cli.describe import list_, show
+from farzoo.cli.explain import explain
 from farzoo.cli.predict import predict
 from farzoo.cli.review import review
 from farzoo.cli.train import evaluate, fetch, train
@@ -25,6 +26,7 @@ app.command("eval")(evaluate)
 app.command()(predict)
 app.command()(compare)
 app.command()(calibrate)
+app.command()(explain)
 app.command()(review)
 app.add_typer(taxonomy.app, name="taxonomy")
 

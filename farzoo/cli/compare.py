@@ -8,6 +8,7 @@ import typer
 import farzoo
 from farzoo.cli import common
 from farzoo.cli.common import command, err, new_table, out, parse_settings, print_json
+from farzoo.cli.train import Report, mention_report
 
 
 @command
@@ -26,6 +27,7 @@ def compare(
         bool, typer.Option("--resume", help="Keep the runs in --out, and do the rest.")
     ] = False,
     split_from: common.SplitFrom = None,
+    report: Report = True,
     as_json: common.Json = False,
 ) -> None:
     """Train several recipes on one split, and show which differences are more than noise."""
@@ -38,6 +40,7 @@ def compare(
         device=device,
         resume=resume,
         split_from=split_from,
+        report=report,
     )
     if as_json:
         print_json(comparison)
@@ -52,6 +55,7 @@ def compare(
             if text.note:
                 out.print(text.note)
     err.print(f"\nThe runs, comparison.csv and comparison.md are in {comparison['folder']}.", soft_wrap=True)
+    mention_report(Path(comparison["folder"]))
     for name, cause in comparison["failures"].items():
         err.print(f"{name} failed: {cause}", style="red", soft_wrap=True)
     if comparison["failures"]:

@@ -11,6 +11,7 @@ from farzoo.cli import common
 from farzoo.cli.common import command, err, new_table, out, parse_settings, print_json
 
 Recipe = Annotated[str, typer.Argument(help="A recipe's name, or a TOML file.")]
+Report = Annotated[bool, typer.Option(help="Draw report.html and its plots.")]
 
 
 @command
@@ -31,6 +32,7 @@ def train(
     device: common.Device = "auto",
     resume: Annotated[bool, typer.Option("--resume", help="Go on with an unfinished run.")] = False,
     split_from: common.SplitFrom = None,
+    report: Report = True,
     as_json: common.Json = False,
 ) -> None:
     """Train a recipe on your images, or on its synthetic sample."""
@@ -43,12 +45,20 @@ def train(
         device=device,
         resume=resume,
         split_from=split_from,
+        report=report,
     )
     _print_summary(trained.metrics, as_json)
     place = shlex.quote(trained.folder.as_posix())
-    err.print(
-        f"\nSaved in {trained.folder}. To label images:\n  farzoo predict {place} PHOTOS", soft_wrap=True
-    )
+    err.print(f"\nSaved in {trained.folder}.", soft_wrap=True)
+    mention_report(trained.folder)
+    err.print(f"To label images:\n  farzoo predict {place} PHOTOS", soft_wrap=True)
+
+
+def mention_report(folder: Path) -> None:
+    from farzoo.workflows.runs import REPORT
+
+    if (folder / REPORT).exists():
+        err.print(f"The report is {folder / REPORT}", soft_wrap=True)
 
 
 @command
@@ -56,14 +66,25 @@ def evaluate(
     model: common.Model,
     data: common.Data = None,
     split: Annotated[str, typer.Option(help="test, val, train or all.")] = "test",
+    folder: Annotated[
+        Path | None,
+        typer.Option("--out", help="The folder for the results. By default, a new one in runs/eval/."),
+    ] = None,
     images: common.Images = None,
     settings: common.Settings = None,
     device: common.Device = "auto",
+    report: Report = True,
     as_json: common.Json = False,
 ) -> None:
     """Measure a model on labelled images. By default, on the test split of its own data."""
     summary = farzoo.evaluate(
-        model, data, split=split, settings=parse_settings(settings, images=images), device=device
+        model,
+        data,
+        split=split,
+        settings=parse_settings(settings, images=images),
+        device=device,
+        out=folder,
+        report=report,
     )
     _print_summary(summary, as_json)
 

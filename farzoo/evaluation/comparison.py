@@ -8,6 +8,7 @@ from typing import Any
 
 from farzoo.evaluation.intervals import Scored, paired_difference
 from farzoo.evaluation.metrics import HEADLINE
+from farzoo.inference.record import Record
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Trial:
     summary: dict[str, Any]
     scored: Scored
     seconds: dict[str, float | None]
+    record: Record
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,14 @@ def _cell(spread: Mapping[str, float | None], digits: int = 3) -> str:
     return f"{spread['mean']:.{digits}f}" + ("" if spread["sd"] is None else f" ± {spread['sd']:.{digits}f}")
 
 
+def verdict(difference: Mapping[str, float]) -> str:
+    return "better" if difference["low"] > 0 else "worse" if difference["high"] < 0 else "within noise"
+
+
 def _verdict(difference: Mapping[str, float] | None) -> list[str]:
     if difference is None:
         return ["-", "-", "-"]
-    word = "better" if difference["low"] > 0 else "worse" if difference["high"] < 0 else "within noise"
+    word = verdict(difference)
     return [f"{difference['mean']:+.3f}", f"{difference['low']:+.3f} to {difference['high']:+.3f}", word]
 
 
@@ -111,8 +117,8 @@ def text_tables(comparison: Mapping[str, Any]) -> list[TextTable]:
                 ]
                 for row in rows
             ],
-            "The interval is paired, and resamples groups of test images and the seeds. With one seed it cannot "
-            "show the noise of training. A run that finds its features in the cache trains sooner.",
+            "The interval is paired, and resamples groups of test images and the seeds. With one seed it "
+            "cannot show the noise of training. A run that finds its features in the cache trains sooner.",
         ),
     ]
 

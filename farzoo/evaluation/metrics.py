@@ -17,6 +17,7 @@ Decisions = NDArray[np.bool_]
 Measures = dict[str, float | None]
 
 HEADLINE: dict[Task, str] = {"multi-label": "map", "single-label": "accuracy"}
+CALIBRATION_BINS = 10
 
 
 def measure(
@@ -42,7 +43,7 @@ def measure(
             "map": _mean(row["ap"] for row in per_label.values()),
             "micro_f1": _precision_recall_f1(targets.ravel(), given.ravel())["f1"],
             "macro_f1": macro_f1,
-            "exact_match": _mean(((given == (targets == 1)) | (targets == UNKNOWN)).all(axis=1)),
+            "exact_match": _mean(~errors(targets, given).any(axis=1)),
         }, per_label
     true, predicted = targets.argmax(axis=1), given.argmax(axis=1)
     squared_error = _mean((true - predicted) ** 2)
@@ -62,6 +63,44 @@ def headline(task: Task, targets: Targets, scores: Scores) -> float | None:
     if task == "multi-label":
         return _mean(map(_average_precision, targets.T, scores.T))
     return _mean(targets.argmax(axis=1) == scores.argmax(axis=1))
+
+
+def errors(targets: Targets, given: Decisions) -> Decisions:
+    """Images x labels: where a label is missed, or given wrongly."""
+    return (given != (targets == 1)) & (targets != UNKNOWN)
+
+
+def confusion(targets: Targets, given: Decisions) -> NDArray[np.int64]:
+    """Images by true label (row) and given label (column). The last row and column stand for no label.
+
+    An image with several labels counts once for each pair of a label missed and a label given wrongly.
+    """
+    wrong = errors(targets, given)
+    missed, false = (
+        np.column_stack([kind, ~kind.any(axis=1)]).astype(np.float32)
+        for kind in (wrong & ~given, wrong & given)
+    )
+    counts = (missed.T @ false).astype(np.int64)
+    np.fill_diagonal(counts, [*(given & (targets == 1)).sum(axis=0), 0])
+    return counts
+
+
+def reliability(targets: Targets, scores: Scores) -> tuple[Scores, Scores, NDArray[np.intp]]:
+    """For each equal-width bin that holds a score: the mean score, the share that is true, and the count."""
+    known = (targets != UNKNOWN) & np.isfinite(scores)
+    bins = np.minimum((scores[known] * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    counts = np.bincount(bins)
+    filled = counts > 0
+    claimed, true = (
+        np.bincount(bins, values[known])[filled] / counts[filled] for values in (scores, targets)
+    )
+    return claimed, true, counts[filled]
+
+
+def calibration_error(targets: Targets, scores: Scores) -> float | None:
+    """The mean gap between a probability and how often it comes true, over all pairs of image and label."""
+    claimed, true, counts = reliability(targets, scores)
+    return float(np.average(np.abs(claimed - true), weights=counts)) if len(counts) else None
 
 
 def _mean(values: Iterable[Any]) -> float | None:
@@ -95,17 +134,23 @@ def _precision_recall_f1(targets: Targets, given: Decisions) -> Measures:
     }
 
 
+def tree_distances(
+    taxonomy: Taxonomy, labels: Sequence[str], true: NDArray[np.intp], predicted: NDArray[np.intp]
+) -> list[int]:
+    pairs = list(zip(true.tolist(), predicted.tolist(), strict=True))
+    distances = {pair: taxonomy.distance(labels[pair[0]], labels[pair[1]]) for pair in set(pairs)}
+    return [distances[pair] for pair in pairs]
+
+
 def _hierarchical(
     taxonomy: Taxonomy, labels: Sequence[str], true: NDArray[np.intp], predicted: NDArray[np.intp]
 ) -> Measures:
-    pairs = list(zip(true.tolist(), predicted.tolist(), strict=True))
-    distances = {pair: taxonomy.distance(labels[pair[0]], labels[pair[1]]) for pair in set(pairs)}
     covers = taxonomy.covers(labels)
     # A root above every class is right for free, so it earns no credit.
     free = np.isin(taxonomy.nodes, taxonomy.roots) & covers.all(axis=1)
     true_nodes, predicted_nodes = covers[~free][:, true], covers[~free][:, predicted]
     nodes = int(true_nodes.sum() + predicted_nodes.sum())
     return {
-        "tree_distance": _mean(distances[pair] for pair in pairs),
+        "tree_distance": _mean(tree_distances(taxonomy, labels, true, predicted)),
         "hierarchical_f1": 2 * int((true_nodes & predicted_nodes).sum()) / nodes if nodes else None,
     }

@@ -1,6 +1,7 @@
 """A model's scores on a set of labelled images, and the summary that is printed and saved."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from farzoo.data.copies import seen_before
 from farzoo.data.table import ImageTable
 from farzoo.evaluation.intervals import Scored
-from farzoo.evaluation.metrics import measure
+from farzoo.evaluation.metrics import calibration_error, measure
 from farzoo.inference.record import Record
 from farzoo.progress import log
 
@@ -24,15 +25,22 @@ class Results:
     left_out: int = 0
     """Images that were not scored, because the model learnt from them or from a copy."""
 
+    @cached_property
+    def given(self) -> NDArray[np.bool_]:
+        return self.record.decision.given(self.probabilities)
+
+    @cached_property
+    def needs_review(self) -> NDArray[np.bool_]:
+        return self.record.decision.needs_review(self.probabilities, self.novelty)
+
     def scored(self) -> Scored:
         table = self.table
         return Scored(table.names.astype(str), table.groups.astype(str), table.targets, self.probabilities)
 
     def summary(self) -> dict[str, Any]:
         record = self.record
-        given = record.decision.given(self.probabilities)
         metrics, per_label = measure(
-            record.task, record.labels, self.table.targets, self.probabilities, given, record.tree
+            record.task, record.labels, self.table.targets, self.probabilities, self.given, record.tree
         )
         if record.task == "multi-label":
             for row, threshold in zip(per_label.values(), record.decision.thresholds, strict=True):
@@ -47,7 +55,8 @@ class Results:
             "labels": list(record.labels),
             "normal": record.normal_label,
             "recall_bounds": record.decision.recall_bounds,
-            "review": int(record.decision.needs_review(self.probabilities, self.novelty).sum()),
+            "review": int(self.needs_review.sum()),
+            "calibration_error": calibration_error(self.table.targets, self.probabilities),
             "metrics": metrics,
             "per_label": per_label,
         }

@@ -79,6 +79,10 @@ class Part(nn.Module):
         """Each label's evidence over the image, N x C x H x W, from a part that has such maps."""
         return None
 
+    def label_weights(self, features: Any) -> Tensor | None:
+        """How much each label (row) draws on each other (column), N x C x C, from a relation that can say."""
+        return None
+
 
 class Backbone(Part):
     """Turns uint8 RGB images, N x 3 x H x W, into a list of maps.

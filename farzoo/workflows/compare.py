@@ -13,10 +13,12 @@ from farzoo.errors import FarzooError
 from farzoo.evaluation.comparison import Trial, flat_rows, markdown, summarise, text_tables
 from farzoo.evaluation.intervals import Scored
 from farzoo.files import write_text
+from farzoo.inference.record import read_record
 from farzoo.progress import log
 from farzoo.registry.tables import recipe_table
 from farzoo.workflows import runs
 from farzoo.workflows.models import open_model
+from farzoo.workflows.report import report_comparison
 from farzoo.workflows.requests import check_resumable, make_request
 from farzoo.workflows.samples import sample_folder
 from farzoo.workflows.train import resume_run, run_request, split_for
@@ -35,8 +37,9 @@ def compare(
     device: str = "auto",
     resume: bool = False,
     split_from: str | Path | None = None,
+    report: bool = True,
 ) -> dict[str, Any]:
-    """Trains each recipe with each seed. A recipe that fails is named under `failures`, and the others go on."""
+    """Trains each recipe with each seed. One that fails is named under `failures`, and the others go on."""
     named = _by_name(recipes, has_data=data is not None)
     folder = _choose_folder(Path(out) if out else None, resume=resume)
     trials: dict[str, list[Trial]] = {name: [] for name in named}
@@ -67,6 +70,8 @@ def compare(
     comparison = summarise(trials, failures)
     if not comparison["recipes"]:
         raise FarzooError("No recipe could be trained.\n" + "\n".join(dict.fromkeys(failures.values())))
+    if report:
+        report_comparison(folder, comparison, trials)
     return {**comparison, "folder": str(folder)}
 
 
@@ -85,7 +90,10 @@ def _choose_folder(out: Path | None, *, resume: bool) -> Path:
         if resume:
             raise FarzooError("To resume a comparison, name its folder with --out.")
         return runs.new_folder("compare")
-    if not resume and (any(out.glob(f"*/{runs.REQUEST}")) or any((out / name).exists() for name in _TABLES)):
+    if runs.open_run(out):
+        raise FarzooError(f"{out} is a single run's folder. Choose another --out.")
+    taken = [out / name for name in (*_TABLES, runs.REPORT, runs.PLOTS)]
+    if not resume and (any(out.glob(f"*/{runs.REQUEST}")) or any(path.exists() for path in taken)):
         raise FarzooError(
             f"{out} already holds results. Add --resume to keep and add to them, or choose another --out."
         )
@@ -96,9 +104,9 @@ def _trial(request: runs.Request, folder: Path, device: str, split: Path | None)
     start = time.perf_counter()
     if earlier := runs.open_run(folder):
         check_resumable(earlier, request, settings_given=True, seed_given=True)
-        trained = resume_run(earlier, device)
+        trained = resume_run(earlier, device, report=False)
     else:
-        trained = run_request(request, folder, device, split)
+        trained = run_request(request, folder, device, split, report=False)
     scored = Scored.load(folder / runs.SCORES)
     if not (folder / _SECONDS).exists():
         seconds = {
@@ -110,7 +118,8 @@ def _trial(request: runs.Request, folder: Path, device: str, split: Path | None)
             else None,
         }
         write_text(folder / _SECONDS, json.dumps(seconds))
-    return Trial(trained.metrics, scored, json.loads((folder / _SECONDS).read_bytes()))
+    record = read_record(folder / runs.MODEL)
+    return Trial(trained.metrics, scored, json.loads((folder / _SECONDS).read_bytes()), record)
 
 
 def _time_testing(request: runs.Request, folder: Path, scored: Scored, device: str) -> float | None:

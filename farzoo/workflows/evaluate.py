@@ -1,5 +1,6 @@
 """`eval`: a model's metrics on labelled images that it has not learnt from."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +12,19 @@ from farzoo.data.prepare import prepare
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError, unknown_name
 from farzoo.evaluation.results import Results, unseen
+from farzoo.files import write_text
 from farzoo.inference.record import read_fingerprints
 from farzoo.progress import log
 from farzoo.registry.tables import recipe_table
+from farzoo.workflows import runs
 from farzoo.workflows.labelled import read_for, run_over
 from farzoo.workflows.models import NotTrainedYet, find_model, open_model
+from farzoo.workflows.report import report_run
 from farzoo.workflows.requests import only_tables
 from farzoo.workflows.train import train
+
+_OWN_PROBLEMS = ("copies", "conflicting-copies")
+"""The other kinds are about training, or about splits that are not scored."""
 
 
 def evaluate(
@@ -27,19 +34,28 @@ def evaluate(
     split: str = "test",
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
+    out: str | Path | None = None,
+    report: bool = True,
 ) -> dict[str, Any]:
-    """What `metrics.json` would hold for this split, or for "all". `settings` takes `data.` keys."""
+    """What `metrics.json` would hold for this split, or for "all". `settings` takes `data.` keys.
+
+    That file and the report go to `out`, by default a new folder under runs/eval. With neither `out` nor
+    `report`, nothing is written.
+    """
     if split not in (*SPLITS, "all"):
         raise unknown_name("split", split, (*SPLITS, "all"))
     (changes,) = only_tables(settings or {}, "data")
+    if out:
+        runs.require_unused(Path(out))
     try:
         found = find_model(model)
     except NotTrainedYet:
         if data or "sample" not in recipe_table(model):
             raise
         log.info(f"'{model}' has no run yet, so it is trained first.")
-        trained = train(model, device=device)
-        if split == "test":
+        trained = train(model, device=device, report=report)
+        if split == "test" and not out:
+            log.info(f"The results are in {trained.folder}.")
             return trained.metrics
         found = find_model(trained.folder)
 
@@ -51,16 +67,30 @@ def evaluate(
     (probabilities, novelty), surveyed = run_over(
         table, record.decoding, predictor.score, predictor.batch_size
     )
-    table = replace(
-        table, groups=prepare(table, surveyed).table.groups
-    )  # copies count as one in the intervals
+    prepared = prepare(table, surveyed)
+    table = replace(table, groups=prepared.table.groups)  # copies count as one in the intervals
     if is_own and split in ("train", "val"):
         log.warning(f"The model learnt from the {split} split, so these are not test scores.")
         new = np.ones(len(table), bool)
     elif not (new := unseen(surveyed.fingerprints, read_fingerprints(found.file))).any():
         raise FarzooError(f"The model learnt from all of these {len(table)} images, so none can test it.")
     results = Results(record, split, table.take(new), probabilities[new], novelty[new], int((~new).sum()))
-    return results.summary()
+    summary = results.summary()
+    if (out or report) and (folder := Path(out) if out else _default_folder()):
+        write_text(folder / runs.METRICS, json.dumps(summary, indent=2))
+        if report:
+            problems = [problem.message for problem in prepared.problems if problem.kind in _OWN_PROBLEMS]
+            report_run(folder, results, predictor.score, problems)
+        log.info(f"The results are in {folder}.")
+    return summary
+
+
+def _default_folder() -> Path | None:
+    try:
+        return runs.new_folder("eval")
+    except OSError as error:  # the metrics are still worth printing in a folder that is read-only
+        log.warning(f"No report is written, because {runs.RUNS} cannot be: {error.strerror}. Give --out DIR.")
+        return None
 
 
 def _choose_split(table: ImageTable, split: str) -> tuple[ImageTable, str]:

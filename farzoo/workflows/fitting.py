@@ -15,7 +15,7 @@ from farzoo.errors import FarzooError
 from farzoo.evaluation.results import Results, unseen
 from farzoo.evaluation.thresholds import normal_label
 from farzoo.files import write_text
-from farzoo.model.finished import Model
+from farzoo.model.finished import Model, Scorer
 from farzoo.model.storage import Evidence, Saved, make_record
 from farzoo.model.tensors import digest
 from farzoo.progress import log
@@ -23,11 +23,18 @@ from farzoo.training.checkpoint import Checkpoint, Epoch
 from farzoo.training.finishing import Reader, fit_novelty, settle
 from farzoo.training.trainer import Trainer
 from farzoo.workflows import runs
+from farzoo.workflows.report import report_run
 from farzoo.workflows.workbench import Workbench, workbench
 
 
 def fit_run(
-    request: runs.Request, table: ImageTable, out: Path | None, device: str, earlier_split: Path | None
+    request: runs.Request,
+    table: ImageTable,
+    out: Path | None,
+    device: str,
+    earlier_split: Path | None,
+    *,
+    report: bool,
 ) -> Path:
     with workbench(request.recipe, table, request.seed, device, earlier_split) as bench:
         table, job = bench.table, bench.job
@@ -40,9 +47,13 @@ def fit_run(
             history = Trainer(bench.pipeline, bench.plans, job, Checkpoint(folder / runs.CHECKPOINT)).train()
             reader = Reader(job.runtime.place(Model(bench.pipeline)), bench.plans, job)
             saved = _finish(bench, reader, normal)
-            _write_results(folder, _test(bench, reader, saved), history)
+            results = _test(bench, reader, saved)
+            _write_results(folder, results, history)
             saved.write(folder / runs.MODEL)  # last, because it marks the run as finished
             (folder / runs.CHECKPOINT).unlink(missing_ok=True)
+        if report:  # only now, so that neither a crash nor Ctrl-C while drawing can lose the model
+            epochs = [epoch.model_dump() for epoch in history]
+            report_run(folder, results, Scorer(saved.model.eval(), job.runtime), bench.problems, epochs)
     return folder
 
 

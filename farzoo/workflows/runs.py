@@ -24,6 +24,8 @@ SPLIT = "split.csv"
 METRICS = "metrics.json"
 HISTORY = "history.csv"
 SCORES = "test-scores.npz"
+REPORT = "report.html"
+PLOTS = "plots"
 
 
 class Request(BaseModel):
@@ -83,9 +85,9 @@ def latest_split(data: Path | None, out: Path | None) -> Path | None:
     return next(filter(Path.exists, splits), None)
 
 
-def safe_name(name: str) -> str:
+def safe_name(name: str, otherwise: str = "recipe") -> str:
     """A folder name that is valid on any system, and cannot lead out of its parent."""
-    return re.sub(r"[^\w-]+", "-", name).strip("-") or "recipe"
+    return re.sub(r"[^\w-]+", "-", name).strip("-") or otherwise
 
 
 def new_folder(name: str) -> Path:
@@ -109,7 +111,7 @@ def require_unused(folder: Path) -> None:
         raise FarzooError(
             f"{folder} holds an unfinished run. Add --resume to go on with it, or choose another --out."
         )
-    for name in (MODEL, CHECKPOINT, REQUEST, SPLIT, METRICS, HISTORY, SCORES):
+    for name in (MODEL, CHECKPOINT, REQUEST, SPLIT, METRICS, HISTORY, SCORES, REPORT, PLOTS):
         if (folder / name).exists():
             raise FarzooError(
                 f"{folder} already holds {name}, and a run never overwrites. Choose another --out."

@@ -38,8 +38,9 @@ def train(
     device: str = "auto",
     resume: bool = False,
     split_from: str | Path | None = None,
+    report: bool = True,
 ) -> Trained:
-    """Trains a recipe on `data`, or on its synthetic sample. `settings` holds dotted keys, as `--set` takes."""
+    """Trains a recipe on `data`, or on its synthetic sample. `settings` holds the keys of `--set`."""
     settings = {**(settings or {}), **({"data.taxonomy": taxonomy} if taxonomy else {})}
     request = make_request(recipe, data, settings, seed or 0)
     folder = Path(out) if out else None
@@ -49,19 +50,18 @@ def train(
         if earlier is None:
             log.info("There is no unfinished run to resume, so a new one starts.")
     if earlier is None:
-        return run_request(request, folder, device, split_for(request, folder, split_from))
+        return run_request(request, folder, device, split_for(request, folder, split_from), report=report)
     check_resumable(earlier, request, settings_given=bool(settings), seed_given=seed is not None)
-    return resume_run(earlier, device)
+    return resume_run(earlier, device, report=report)
 
 
-def resume_run(run: runs.Run, device: str) -> Trained:
+def resume_run(run: runs.Run, device: str, *, report: bool) -> Trained:
     if run.is_finished:
         log.info(f"The run in {run.folder} has already finished.")
         return _finished(run.folder)
     split = run.folder / runs.SPLIT
-    return run_request(
-        run.request, run.folder, device, split if split.exists() else split_for(run.request, run.folder, None)
-    )
+    earlier_split = split if split.exists() else split_for(run.request, run.folder, None)
+    return run_request(run.request, run.folder, device, earlier_split, report=report)
 
 
 def _finished(folder: Path) -> Trained:
@@ -78,7 +78,9 @@ def split_for(request: runs.Request, out: Path | None, split_from: str | Path | 
     return split
 
 
-def run_request(request: runs.Request, out: Path | None, device: str, earlier_split: Path | None) -> Trained:
+def run_request(
+    request: runs.Request, out: Path | None, device: str, earlier_split: Path | None, *, report: bool
+) -> Trained:
     """Makes the checks that need no torch, and then trains."""
     if out and not request.data_digest:
         runs.require_unused(out)
@@ -89,4 +91,4 @@ def run_request(request: runs.Request, out: Path | None, device: str, earlier_sp
 
     from farzoo.workflows.fitting import fit_run  # torch takes seconds to import, so mistakes fail first
 
-    return _finished(fit_run(request, table, out, device, earlier_split))
+    return _finished(fit_run(request, table, out, device, earlier_split, report=report))

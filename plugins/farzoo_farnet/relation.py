@@ -19,7 +19,7 @@ class AttentionRelation(Part):
         self.value = nn.Linear(width, width, bias=False)
         nn.init.zeros_(self.value.weight)  # so that its stage begins where the one before ended
 
-    def weights(self, features: Tensor) -> Tensor:
+    def label_weights(self, features: Tensor) -> Tensor:
         """How much each label (row) attends to each other label (column): N x C x C."""
         relevance = self.query(features) @ self.key(features).mT / math.sqrt(self.options.key_width)  # (15)
         itself = torch.eye(features.shape[1], dtype=torch.bool, device=features.device)
@@ -27,5 +27,5 @@ class AttentionRelation(Part):
         return relevance.masked_fill(itself, torch.finfo(relevance.dtype).min).softmax(dim=2) * ~itself
 
     def forward(self, features: Tensor) -> Tensor:
-        related = self.weights(features) @ self.value(features)  # (14) N x C x D
+        related = self.label_weights(features) @ self.value(features)  # (14) N x C x D
         return features + related  # (13)

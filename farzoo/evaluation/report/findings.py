@@ -1,0 +1,135 @@
+"""What a report opens with: the headline figures, and what is weak, in plain words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from farzoo.data.names import counted, listing
+from farzoo.evaluation import intervals
+from farzoo.evaluation.intervals import Interval
+from farzoo.evaluation.metrics import confusion, errors, tree_distances
+from farzoo.evaluation.report.outcomes import Inspection
+from farzoo.evaluation.report.page import percent
+from farzoo.evaluation.results import Results, unmeasured
+
+METRICS = {
+    "map": ("Mean average precision", "How well each label's images are ranked"),
+    "accuracy": ("Accuracy", "Images given their own class"),
+    "macro_f1": ("Macro F1", "Precision and recall, each label counting alike"),
+    "micro_f1": ("Micro F1", "The same, with all labels pooled"),
+    "exact_match": ("Exact match", "Images with every label right"),
+    "tree_distance": ("Tree distance", "Mean steps from the true class; 0 is best"),
+    "roc_auc": ("ROC AUC", ""),
+    "hierarchical_f1": ("Hierarchical F1", ""),
+    "rmse": ("RMSE of class numbers", ""),
+}
+WEAK = 0.8
+_FEW_IMAGES = 10
+_FEW_GROUPS = 30
+_LABELS_NAMED = 3
+_POOR_CALIBRATION = 0.05
+
+
+@dataclass(frozen=True)
+class Confused:
+    true: str
+    given: str
+    count: int
+    of: int
+
+
+def headline_intervals(results: Results) -> dict[str, Interval | None]:
+    """The 95% interval of each metric that the report opens with."""
+    record, targets, given = results.record, results.table.targets, results.given
+    groups = results.table.groups.astype(str)
+
+    def spread(statistic: Any, *values: Any) -> Interval | None:
+        ends = intervals.interval(intervals.resampled(partial(statistic, *values), groups))
+        return ends if ends and ends[0] < ends[1] else None  # with no mistake to resample, nothing varies
+
+    right = intervals.share_interval(~errors(targets, given).any(axis=1), groups)
+    macro_f1 = spread(intervals.weighted_macro_f1, targets, given)
+    if record.task == "multi-label":
+        mean_ap = spread(intervals.weighted_headline, record.task, results.scored())
+        return {"map": mean_ap, "macro_f1": macro_f1, "exact_match": right}
+    found = {"accuracy": right, "macro_f1": macro_f1}
+    if record.tree:
+        steps = tree_distances(record.tree, record.labels, targets.argmax(axis=1), given.argmax(axis=1))
+        found["tree_distance"] = spread(intervals.weighted_mean, np.array(steps))
+    return found
+
+
+def most_confused(results: Results, most: int = 10) -> list[Confused]:
+    labels, targets = results.record.labels, results.table.targets
+    counts = confusion(targets, results.given)[:-1, :-1]
+    np.fill_diagonal(counts, 0)
+    pairs = sorted(zip(*np.nonzero(counts), strict=True), key=lambda pair: -counts[pair])[:most]
+    return [
+        Confused(labels[true], labels[given], int(counts[true, given]), int((targets[:, true] == 1).sum()))
+        for true, given in pairs
+    ]
+
+
+def weaknesses(
+    results: Results, summary: Mapping[str, Any], line: Inspection | None, confused: list[Confused]
+) -> Iterator[str]:
+    if line:
+        yield from _on_the_line(line)
+    yield from _weak_labels(summary["per_label"])
+    if confused and (pair := confused[0]).count > 1:
+        yield f"The commonest mix-up is '{pair.true}' taken for '{pair.given}', in {pair.count} images."
+    if (gap := summary["calibration_error"] or 0) > _POOR_CALIBRATION:
+        yield f"The probabilities are off by {gap:.2f} on average, so do not read them as exact chances."
+    if summary["review"] > summary["images"] / 3:
+        yield f"{percent(summary['review'] / summary['images'])} of the images would go to a person."
+    yield from _thin_evidence(results, summary)
+
+
+def _on_the_line(line: Inspection) -> Iterator[str]:
+    if (escapes := line.escapes).count:
+        yield (
+            f"{escapes.count} of {counted(escapes.total, 'defective image')} got no defect label. "
+            f"Review would catch {escapes.count - line.unreviewed_escapes} of those."
+        )
+    precision = line.precision(line.prevalence)
+    if precision is not None and precision < WEAK:
+        yield (
+            f"Where {line.prevalence * 100:g}% of parts are defective, only {percent(precision)} of the "
+            f"rejected ones would be, because {percent(line.false_rejects.share)} of good parts are rejected too."
+        )
+
+
+def weakest_first(per_label: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """The labels that could be measured, by F1."""
+    f1 = {label: row["f1"] for label, row in per_label.items() if row["f1"] is not None}
+    return sorted(f1, key=f1.__getitem__)
+
+
+def _weak_labels(per_label: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    weak = [
+        label
+        for label in weakest_first(per_label)
+        if min(per_label[label]["recall"], per_label[label]["precision"] or 0) < WEAK
+    ]
+    for label in weak[:_LABELS_NAMED]:
+        recall, precision, support = (per_label[label][key] for key in ("recall", "precision", "support"))
+        found = f"'{label}' is found in {round(recall * support)} of its {counted(support, 'image')}"
+        if precision is None:
+            yield f"{found}: the model never gives it."
+        else:
+            yield f"{found}. When the model gives it, it is right {percent(precision)} of the time."
+    if more := weak[_LABELS_NAMED:]:
+        yield f"Precision or recall is also under {WEAK:.0%} for {listing(more, 5)}."
+
+
+def _thin_evidence(results: Results, summary: Mapping[str, Any]) -> Iterator[str]:
+    if caveat := unmeasured(dict(summary)):
+        yield caveat
+    if few := [label for label, row in summary["per_label"].items() if 0 < row["support"] < _FEW_IMAGES]:
+        yield f"Fewer than {_FEW_IMAGES} of these images have {listing(few, 5)}, so those figures are rough."
+    if 0 < (groups := len(set(results.table.groups))) < _FEW_GROUPS:
+        basis = counted(groups, "image" if groups == summary["images"] else "independent group")
+        yield f"Everything here rests on {basis}, so even the intervals are rough."

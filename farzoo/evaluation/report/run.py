@@ -1,0 +1,75 @@
+"""The report of one model on one set of labelled images."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from farzoo.evaluation.metrics import calibration_error
+from farzoo.evaluation.report import examples, findings, matrices, outcomes, plots
+from farzoo.evaluation.report.figures import Plots, plotting
+from farzoo.evaluation.report.page import write_page
+from farzoo.evaluation.report.tree import node_accuracies
+from farzoo.evaluation.results import Results
+from farzoo.evaluation.thresholds import ANY_DEFECT
+from farzoo.model.finished import Scorer
+
+
+def write_run_report(
+    page: Path,
+    plot_folder: Path,
+    results: Results,
+    scorer: Scorer | None,
+    problems: Sequence[str] = (),
+    history: Sequence[Mapping[str, Any]] = (),
+) -> None:
+    """`scorer` gives the heat maps and the relation's weights. `history` holds the rows of `history.csv`."""
+    summary = results.summary()
+    with plotting(plot_folder, synthetic=summary["synthetic"]) as saved:
+        measured = _measure(results, summary, scorer, saved) if summary["images"] else {}
+        loss_plot = saved.add("loss", plots.losses(history))
+    write_page(
+        page,
+        "run.html",
+        title=results.record.recipe.name,
+        synthetic=summary["synthetic"],
+        summary=summary,
+        record=results.record,
+        source=results.table.source.name,
+        groups=len(set(results.table.groups)),
+        notes=results.table.notes,
+        problems=problems,
+        loss_plot=loss_plot,
+        **measured,
+    )
+
+
+def _measure(
+    results: Results, summary: Mapping[str, Any], scorer: Scorer | None, saved: Plots
+) -> dict[str, Any]:
+    record, targets, scores = results.record, results.table.targets, results.probabilities
+    line, confused = outcomes.inspection(results), findings.most_confused(results)
+    weights = examples.mean_label_weights(results, scorer)
+    # Among many classes nearly every pair is an easy zero, so only the chosen class tests the calibration.
+    chosen = (targets[results.given], scores[results.given]) if record.task == "single-label" else None
+    figures = {
+        "curves": plots.curves(summary["per_label"], targets, scores),
+        "confusion": matrices.confusion_matrix(record, targets, results.given),
+        "confidence": plots.confidence_grid(record.labels, targets, scores),
+        "calibration": plots.calibration(*chosen or (targets, scores)),
+        "label-weights": matrices.label_weights(record.labels, weights),
+    }
+    return {
+        "metric_names": findings.METRICS,
+        "intervals": findings.headline_intervals(results),
+        "weaknesses": list(findings.weaknesses(results, summary, line, confused)),
+        "weakest_first": findings.weakest_first(summary["per_label"]),
+        "line": line,
+        "any_defect_bound": record.decision.recall_bounds.get(ANY_DEFECT) if chosen else None,
+        "review": outcomes.review(results),
+        "confused": confused,
+        "nodes": node_accuracies(results),
+        "gallery": examples.worst_mistakes(results, scorer),
+        "chosen_calibration_error": calibration_error(*chosen) if chosen else None,
+        "limits": {"rows": matrices.MOST_ROWS, "weighed": examples.WEIGHED_IMAGES, "weak": findings.WEAK},
+        "plots": {name: saved.add(name, figure) for name, figure in figures.items()},
+    }
