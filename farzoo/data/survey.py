@@ -18,6 +18,7 @@ from farzoo.progress import progress
 
 MAX_ASPECT = 4.0
 MIN_SIDE = 32
+_NEAR_ENOUGH = 0.85
 _HEADERS_SAMPLED = 2000
 _DEEP_IMAGES_SAMPLED = 200
 
@@ -73,7 +74,9 @@ def _usual_shape(sizes: Sequence[tuple[int, int]], side: int, max_enlargement: f
         return side, side
     widths, heights = np.array(sizes, dtype=float).T
     aspect = float(np.clip(np.exp(np.median(np.log(widths / heights))), 1 / MAX_ASPECT, MAX_ASPECT))
-    enlarged = float(np.median(np.sqrt(widths * heights))) * max_enlargement
+    usual = float(np.median(np.sqrt(widths * heights)))
+    # A slight enlargement costs time and only blurs.
+    enlarged = usual if usual > _NEAR_ENOUGH * side else usual * max_enlargement
     floor = min(side, MIN_SIDE)
     if enlarged < side:
         side = max(floor, int(enlarged))
