@@ -10,6 +10,8 @@ from farzoo.data.table import UNKNOWN, ImageTable
 from farzoo.evaluation.review.ranking import Floats, doubt, likeliest
 from farzoo.inference.record import Record
 
+_DOUBTFUL = 0.8  # a milder disagreement is far more often the model's mistake than the label's
+
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
@@ -65,7 +67,7 @@ def rank_labelled(table: ImageTable, probabilities: Floats) -> list[Labelled]:
             suggested=labels[suggested[row]].tolist(),
             scores=dict(zip(table.labels, probabilities[row].tolist(), strict=True)),
             group=table.groups[row],
-            reason="doubtful" if doubts[row] > 0.5 else "",
+            reason="doubtful" if doubts[row] > _DOUBTFUL else "",
             split=table.splits[row],
             unknown=labels[table.targets[row] == UNKNOWN].tolist(),
             doubt=float(doubts[row]),
