@@ -1,4 +1,4 @@
-"""Where farzoo keeps files of its own, and how it writes one so that it is either whole or absent."""
+"""Files: where farzoo keeps its own, how it reads text, and how it writes one whole or not at all."""
 
 import os
 import secrets
@@ -15,6 +15,19 @@ def cache_folder() -> Path:
     folder = Path(os.environ.get("FARZOO_CACHE") or user_cache_path("farzoo"))
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def decode_text(data: bytes, encoding: str | None = None) -> tuple[str, str] | None:
+    """The text and the name of its encoding, or None if it is not text."""
+    from charset_normalizer import from_bytes
+
+    candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252", "gb18030"]
+    matches = from_bytes(data, cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
+    # The library can rank valid UTF-8 below a code page when a file is short.
+    match = min(matches, key=lambda match: (match.encoding != "utf_8", match), default=None)
+    if match is None or "\0" in str(match):
+        return None
+    return str(match).lstrip("\ufeff"), match.encoding.replace("_", "-").upper()
 
 
 @contextmanager

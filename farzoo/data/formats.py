@@ -129,7 +129,9 @@ def _open_heic(file: BinaryIO) -> Opened:
     try:
         import pillow_heif
     except ImportError:
-        raise ImageError("HEIC needs an extra: pip install 'farzoo[heic]', or convert it to JPEG") from None
+        raise ImageError(
+            "HEIC needs the extra 'heic': pip install pillow-heif, or convert it to JPEG"
+        ) from None
     heic = pillow_heif.open_heif(file)
     return Opened(heic.size, read_samples=lambda: np.asarray(heic))
 

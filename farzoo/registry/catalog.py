@@ -59,9 +59,9 @@ class Catalog:
         return {name: entry for (its_kind, name), entry in self.entries.items() if its_kind == kind}
 
     def find(self, kind: str, name: str) -> Entry:
-        if (kind, name) not in self.entries:
-            raise unknown_name(kind, name, self.of_kind(kind))
-        return self.entries[kind, name]
+        if entry := self.entries.get((kind, name)) or self.entries.get((kind, name.lower())):
+            return entry
+        raise unknown_name(kind, name, self.of_kind(kind))
 
     def add(self, plugin: Plugin, module: object) -> None:
         """Takes all that a plugin offers, except under names that are taken. Takes nothing if it raises."""

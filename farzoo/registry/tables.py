@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from farzoo.errors import FarzooError, unknown_name
+from farzoo.files import decode_text
 from farzoo.registry.catalog import catalog
 from farzoo.registry.recipe import Recipe
 
@@ -19,7 +18,7 @@ def recipe_table(reference: str | Path) -> Table:
     text = str(reference)
     file, _, name = text.rpartition(":") if ".toml:" in text.lower() else (text, "", "")
     if not file.lower().endswith(".toml"):
-        return _inherit(text, {}, ()) | {"name": text}
+        return _inherit(text, {}, ()) | {"name": catalog().find("recipe", text).name}
     tables = _read(Path(file))
     if not name and len(tables) != 1:
         raise FarzooError(f"{file} holds {len(tables)} recipes ({', '.join(tables)}). Name one: {file}:NAME")
@@ -32,14 +31,28 @@ def recipe_table(reference: str | Path) -> Table:
 def _read(path: Path) -> Table:
     if not path.is_file():
         raise FarzooError(f"There is no recipe file {path}.")
+    if (decoded := decode_text(path.read_bytes())) is None:
+        raise FarzooError(f"{path} is not text in a usual encoding. Save it as UTF-8.")
     try:
-        tables = tomllib.loads(str(from_bytes(path.read_bytes()).best()))
+        tables = tomllib.loads("\n".join(decoded[0].splitlines()))
     except tomllib.TOMLDecodeError as error:
         raise FarzooError(f"{path} is not valid TOML: {error}.") from None
-    is_one_bare_recipe = any(
-        key in Recipe.model_fields or not isinstance(value, dict) for key, value in tables.items()
-    )
-    return {path.stem: tables} if is_one_bare_recipe else tables
+    if not tables:
+        raise FarzooError(f"{path} is empty.")
+    if any(
+        key.lower() in Recipe.model_fields or not isinstance(value, dict) for key, value in tables.items()
+    ):
+        tables = {path.stem: tables}  # one recipe, with no heading
+    return {name: _lower_keys(table) for name, table in tables.items()}
+
+
+def _lower_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    lowered = {key.lower(): _lower_keys(item) for key, item in value.items()}
+    if len(lowered) < len(value):
+        raise FarzooError(f"A key is given twice, in different letter case, among: {', '.join(value)}.")
+    return lowered
 
 
 def _inherit(name: str, local: Mapping[str, Table], heirs: tuple[str, ...]) -> Table:
@@ -54,9 +67,13 @@ def _inherit(name: str, local: Mapping[str, Table], heirs: tuple[str, ...]) -> T
     return overlay(_inherit(str(parent), local, (*heirs, name)) if parent else {}, table)
 
 
+def _part(table: Mapping[str, Any]) -> str:
+    return str(table.get("part", "")).lower()
+
+
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
     """Merges tables key by key. A slot that names another part starts afresh, since its options differ."""
-    merged = dict(base) if changes.get("part", base.get("part")) == base.get("part") else {}
+    merged = dict(base) if _part(changes) in ("", _part(base)) else {}
     for key, change in changes.items():
         below = merged.get(key)
         if isinstance(change, Mapping):
@@ -70,7 +87,7 @@ def nest(settings: Mapping[str, Any]) -> Table:
     """Turns dotted keys into tables. Text stays text for the options to convert, unless it is a list or table."""
     table: Table = {}
     for dotted, value in settings.items():
-        *parents, key = dotted.split(".")
+        *parents, key = dotted.lower().split(".")
         inner = table
         for parent in parents:
             inner = inner.setdefault(parent, {})

@@ -19,6 +19,8 @@ def validate(model: type[Model], values: Any, where: str = "") -> Model:
     prefix = f"{where}." if where else ""
     if not isinstance(values, Mapping):
         raise FarzooError(f"'{where}' must be a table of settings, not {values!r}.")
+    fields = {name.lower(): name for name in model.model_fields}
+    values = {fields.get(key.lower(), key): value for key, value in values.items()}
     for key in values:
         if key not in model.model_fields:
             raise unknown_name("key", prefix + key, (prefix + name for name in model.model_fields))

@@ -29,10 +29,21 @@ def read_for(found: Found, data: str | Path | None, changes: Mapping[str, Any]) 
             run.request.data or sample_folder(run.request.recipe), options, with_taxonomy=False
         )
         recorded = recorded_splits(table, run.folder / SPLIT)
-        return replace(table, splits=np.where(recorded != "", recorded, table.splits)), True
+        return _confirmed(replace(table, splits=np.where(recorded != "", recorded, table.splits))), True
     if path is None:
         raise FarzooError(f"{found.file} is not in a run folder, so its data is unknown. Give --data PATH.")
-    return read_table(path, data_options(changes), with_taxonomy=False), False
+    return _confirmed(read_table(path, data_options(changes), with_taxonomy=False)), False
+
+
+def _confirmed(table: ImageTable) -> ImageTable:
+    """A model's own proposals can neither measure nor calibrate a model."""
+    if table.proposed is None:
+        return table
+    if table.proposed.all():
+        raise FarzooError(
+            f"All labels in {table.source} are a model's proposals. Mark those checked as `confirmed`."
+        )
+    return table.take(~table.proposed)
 
 
 def run_over(

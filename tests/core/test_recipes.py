@@ -74,6 +74,11 @@ def test_a_recipe_file_as_editors_save_it(encoding, heading):
     assert (recipe.name, recipe.head["width"], recipe.relation["part"]) == ("mine", 8, "arl")
 
 
+def test_letter_case_does_not_matter_in_keys_or_names():
+    Path("mine.toml").write_text('Extends = "Jujube-FarNet"\n[Head]\nPart = "FARNET"\nADA = false')
+    assert resolve("mine.toml").head == resolve(head__ada=False).head
+
+
 def test_a_file_of_several_recipes():
     Path("all.toml").write_text('[fast]\nextends = "fast"\nimage_size = 64\n[b]\nextends = "fast"\n')
     assert resolve("all.toml:b").image_size == 64

@@ -13,6 +13,7 @@ from farzoo.data.readers.reading import read_bytes
 from farzoo.data.spreadsheet import unescape
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError
+from farzoo.files import decode_text
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -54,18 +55,12 @@ def read_grids(path: Path, encoding: str | None = None) -> list[Grid]:
 
 def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
     """The text and the name of its encoding."""
-    from charset_normalizer import from_bytes
-
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252", "gb18030"]
-    matches = from_bytes(read_bytes(path), cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
-    # The library can rank valid UTF-8 below a code page when a table is short.
-    match = min(matches, key=lambda match: (match.encoding != "utf_8", match), default=None)
-    if match is None or "\0" in str(match):
+    if (decoded := decode_text(read_bytes(path), encoding)) is None:
         raise FarzooError(
             f"{path} is not text in {encoding or 'a usual encoding'}.\n"
             "Save it as UTF-8, or name its encoding with --set data.encoding=NAME."
         )
-    return str(match).lstrip("\ufeff"), match.encoding.replace("_", "-").upper()
+    return decoded
 
 
 def _delimited(path: Path, text: str, delimiter: str, encoding: str) -> Grid:
