@@ -145,7 +145,7 @@ UNREADABLE = {
     "half a TIFF": (DEEP_FILES["TIFF"][:400], "cut short"),
     "empty": (b"", "empty"),
     "text": (b"<html>Not found</html>", "not an image"),
-    "HEIC": (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", r"farzoo\[heic\]"),
+    "HEIC": (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "extra .heic."),
     "infrared": (tiff(BANDS[..., :4], photometric="rgb", extrasamples=[0]), "4 bands"),
     "infrared marked as alpha": (tiff(BANDS[..., :4], photometric="rgb", extrasamples=[2]), "4 bands"),
     "five bands": (tiff(BANDS, photometric="minisblack", planarconfig="contig"), "5 bands"),
