@@ -35,7 +35,8 @@ def out_of_fold(recipe: Recipe, untrained: Pipeline, job: Job, learnable: Sequen
     folds = grouped_folds(targets, job.groups, FOLDS)
     if len(folds[rows].unique()) < 2:
         raise FarzooError(
-            "Too few images or groups lie outside the test split to check one against another. Label more."
+            "Too few images or groups lie outside the test split to check one against another.\n"
+            "Label more, or mark checked proposals as `confirmed`."
         )
     scores = torch.empty(targets.shape)
     for fold in folds.unique().tolist():

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from farzoo.data.options import DataOptions
+from farzoo.data.read import read_table
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 from farzoo.evaluation.metrics import HEADLINE, headline
@@ -25,10 +27,11 @@ from farzoo.progress import log
 from farzoo.registry.recipe import Recipe
 from farzoo.training.folds import out_of_fold
 from farzoo.workflows import runs
-from farzoo.workflows.labelled import read_for, run_over
+from farzoo.workflows.labelled import run_over
 from farzoo.workflows.models import Found, find_model
 from farzoo.workflows.predict import image_files
-from farzoo.workflows.requests import only_tables
+from farzoo.workflows.requests import data_options, only_tables
+from farzoo.workflows.samples import sample_folder
 from farzoo.workflows.workbench import workbench
 
 TABLE = "review.csv"
@@ -56,7 +59,8 @@ def review(
     if unlabelled and not Path(unlabelled).exists():
         raise FarzooError(f"{unlabelled} does not exist. --unlabelled takes an image, or a folder of them.")
     files = image_files([Path(unlabelled)]) if unlabelled else []
-    table, is_own = read_for(found, data, changes)
+    source, options = _source(found, data, changes)
+    table = read_table(source, options, with_taxonomy=False)
     saved = read_model(found.file)
     record = saved.record
     table = replace(table.with_labels(record.labels, record.task), taxonomy=record.tree)
@@ -77,8 +81,7 @@ def review(
             replace(_read(saved, scorer, table.take(~stated)), probabilities=probabilities[~stated])
         )
     if files:
-        group = changes.get("group", found.run.request.options.group if found.run and is_own else None)
-        pool = gather(files, table, fingerprints, record.decoding, group)
+        pool = gather(files, table, fingerprints, record.decoding, options.group)
         findings = replace(findings, left_out=pool.left_out, unreadable=pool.unreadable)
         batches += [_read(saved, scorer, pool.table)] if len(pool.table) else []
     known = saved.model.novelty.examples.cpu().numpy()
@@ -91,6 +94,17 @@ def _require_empty(folder: Path) -> None:
         raise FarzooError(
             f"{folder} is not an empty folder, and a review never overwrites. Choose another --out."
         )
+
+
+def _source(found: Found, data: str | Path | None, changes: Mapping[str, Any]) -> tuple[Path, DataOptions]:
+    """The data, and how to read it. Unlike `eval`, a review needs it whole, with its proposals."""
+    run, path = found.run, Path(data).resolve() if data else None
+    if run and path in (None, run.request.data):
+        options = data_options({**run.request.options.model_dump(), **changes})
+        return run.request.data or sample_folder(run.request.recipe), options
+    if path is None:
+        raise FarzooError(f"{found.file} is not in a run folder, so its data is unknown. Give --data PATH.")
+    return path, data_options(changes)
 
 
 def _proposed(table: ImageTable) -> NDArray[np.bool_]:
@@ -110,7 +124,8 @@ def _score_out_of_fold(
 ) -> tuple[ImageTable, Floats, NDArray[np.uint8]]:
     """The table with a split for every row, its probabilities, and its images' fingerprints."""
     recipe, seed, backbone = saved.record.recipe, 0, None
-    earlier_split = runs.latest_split(table.source, None)
+    is_own = found.run is not None and found.run.request.data == table.source
+    earlier_split = None if is_own else runs.latest_split(table.source, None)
     if run := found.run:
         # Built as training built it, so that the cache hits. A model holds no paths of local weights.
         recipe, seed = recipe.model_copy(update={"backbone": run.request.recipe.backbone}), run.request.seed

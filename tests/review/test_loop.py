@@ -105,7 +105,7 @@ def test_the_whole_loop(sheet):
     edited = table.read_bytes()
     with pytest.raises(FarzooError, match="never overwrites"):
         farzoo.review(again, out=table.parent)
-    second = farzoo.review(again, unlabelled=new)
+    second = farzoo.review(again)
     assert table.read_bytes() == edited
     assert second["images"] == 61
     assert {Path(row["image"]).name for row in second["proposals"]} == {
