@@ -36,7 +36,7 @@ def summarise(trials: Mapping[str, Sequence[Trial]], failures: Mapping[str, str]
         return {"recipes": [], "failures": dict(failures)}
     reference, first = next(iter(done.items()))
     task, labels = first[0].summary["task"], first[0].summary["labels"]
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, its in done.items():
         rows.append(
             {

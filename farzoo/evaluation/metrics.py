@@ -43,7 +43,7 @@ def measure(
             "map": _mean(row["ap"] for row in per_label.values()),
             "micro_f1": _precision_recall_f1(targets.ravel(), given.ravel())["f1"],
             "macro_f1": macro_f1,
-            "exact_match": _mean(~errors(targets, given).any(axis=1)),
+            "exact_match": _mean(~mistaken(targets, given)),
         }, per_label
     true, predicted = targets.argmax(axis=1), given.argmax(axis=1)
     squared_error = _mean((true - predicted) ** 2)
@@ -68,6 +68,11 @@ def headline(task: Task, targets: Targets, scores: Scores) -> float | None:
 def errors(targets: Targets, given: Decisions) -> Decisions:
     """Images x labels: where a label is missed, or given wrongly."""
     return (given != (targets == 1)) & (targets != UNKNOWN)
+
+
+def mistaken(targets: Targets, given: Decisions) -> Decisions:
+    """The images with any error."""
+    return np.asarray(errors(targets, given).any(axis=1))
 
 
 def confusion(targets: Targets, given: Decisions) -> NDArray[np.int64]:

@@ -18,7 +18,6 @@ from farzoo.data.names import fold
 from farzoo.errors import FarzooError, unknown_name
 from farzoo.evaluation.report.overlay import overlay, peak
 from farzoo.evaluation.report.page import photo
-from farzoo.files import atomic_write
 from farzoo.inference.record import Record, read_record
 from farzoo.progress import progress
 from farzoo.workflows import runs
@@ -141,8 +140,7 @@ def _paint(path: Path, record: Record, seen: Seen, folder: Path) -> list[HeatMap
         about = PngInfo()
         about.add_itxt("Description", f"The heat map of '{label}', by the farzoo model {record.marked_id}")
         file = _claim(folder, f"{_fit_for_a_name(path.stem)}-{_fit_for_a_name(label)}")
-        with atomic_write(file) as draft:
-            painted.save(draft, "PNG", pnginfo=about, compress_level=3)
+        painted.save(file, pnginfo=about, compress_level=3)
         maps.append(HeatMap(label, float(seen.probabilities[column]), bool(given[column]), peak(heat), file))
     return maps
 

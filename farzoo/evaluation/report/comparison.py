@@ -1,6 +1,7 @@
 """The report of several recipes on one split."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,9 @@ def write_comparison_report(
             "intervals", plots.intervals(title, figures, differences) if measured else None
         )
         drawn = {name: _draw(stems[name], trials[name][0], saved) for name in rows if measured}
-    by_label, *overall = text_tables(comparison)
+    by_label, metrics, gaps = text_tables(comparison)
+    gaps = replace(gaps, title=f"{title} against {comparison['reference']}, and time")
+    metrics = replace(metrics, header=[METRICS.get(key, (key,))[0] for key in metrics.header])
     write_page(
         page,
         "comparison.html",
@@ -50,7 +53,7 @@ def write_comparison_report(
         metric=title,
         figures=figures,
         verdicts={name: gap and verdict(gap) for name, gap in differences.items()},
-        tables=[*reversed(overall), by_label],
+        tables=[gaps, metrics, by_label],
         interval_plot=interval_plot,
         drawn=drawn,
     )

@@ -48,12 +48,12 @@ class Gallery:
 def worst_mistakes(results: Results, scorer: Scorer | None) -> Gallery:
     table, record = results.table, results.record
     wrong = errors(table.targets, results.given)
-    severity = np.where(wrong, np.abs(results.probabilities - table.targets), -1)
+    severity = np.where(wrong, np.abs(results.probabilities - table.targets), 0)
     pixels = _readable(results, _varied(results, wrong, severity))
     total = int(wrong.any(axis=1).sum())
     if not pixels:
         return Gallery(total)
-    labels = [np.argsort(-severity[row])[: min(_LABELS_EACH, wrong[row].sum())].tolist() for row in pixels]
+    labels = [_worst_first(wrong[row], severity[row])[:_LABELS_EACH] for row in pixels]
     heat, why_no_heat = None, "This form of the model has no heat maps."
     if scorer:
         try:
@@ -80,9 +80,14 @@ def worst_mistakes(results: Results, scorer: Scorer | None) -> Gallery:
     return Gallery(total, mistakes, why_no_heat)
 
 
+def _worst_first(wrong: NDArray[np.bool_], severity: NDArray[np.floating]) -> list[int]:
+    return sorted(np.flatnonzero(wrong).tolist(), key=lambda place: -severity[place])
+
+
 def _varied(results: Results, wrong: NDArray[np.bool_], severity: NDArray[np.floating]) -> list[int]:
     """The surest mistakes. Another of a kind or of an object that is already shown waits for its turn."""
-    ranked = np.argsort(-severity.max(axis=1), kind="stable")[: wrong.any(axis=1).sum()].tolist()
+    counts = wrong.sum(axis=1)
+    ranked = _worst_first(counts > 0, severity.sum(axis=1) / np.maximum(counts, 1))
     met: set[object] = set()
     firsts = []
     for row in ranked:

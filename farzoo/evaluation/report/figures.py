@@ -64,7 +64,9 @@ class Plots:
         if figure is None:
             return None
         if self.synthetic:  # a plot's file travels without its page
-            figure.text(0.9, 1, "synthetic", color=ORANGE, weight="bold", ha="right", va="bottom")
+            drawn = figure.get_tightbbox()
+            corner = (drawn.x1 / figure.get_figwidth(), drawn.y1 / figure.get_figheight())
+            figure.text(*corner, "synthetic", color=ORANGE, weight="bold", ha="right", va="bottom")
         svg = io.StringIO()
         figure.savefig(svg, format="svg", bbox_inches="tight", metadata={"Date": None})
         write_text(self.folder / f"{name}.svg", svg.getvalue())

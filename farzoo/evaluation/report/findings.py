@@ -10,10 +10,11 @@ import numpy as np
 from farzoo.data.names import counted, listing
 from farzoo.evaluation import intervals
 from farzoo.evaluation.intervals import Interval
-from farzoo.evaluation.metrics import confusion, errors, tree_distances
-from farzoo.evaluation.report.outcomes import Inspection
+from farzoo.evaluation.metrics import Scores, Targets, calibration_error, confusion, mistaken, tree_distances
+from farzoo.evaluation.report.outcomes import Inspection, Rate, Review
 from farzoo.evaluation.report.page import percent
 from farzoo.evaluation.results import Results, unmeasured
+from farzoo.evaluation.thresholds import ANY_DEFECT
 
 METRICS = {
     "map": ("Mean average precision", "How well each label's images are ranked"),
@@ -31,6 +32,7 @@ _FEW_IMAGES = 10
 _FEW_GROUPS = 30
 _LABELS_NAMED = 3
 _POOR_CALIBRATION = 0.05
+_MANY_REVIEWS = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def headline_intervals(results: Results) -> dict[str, Interval | None]:
         ends = intervals.interval(intervals.resampled(partial(statistic, *values), groups))
         return ends if ends and ends[0] < ends[1] else None  # with no mistake to resample, nothing varies
 
-    right = intervals.share_interval(~errors(targets, given).any(axis=1), groups)
+    right = intervals.share_interval(~mistaken(targets, given), groups)
     macro_f1 = spread(intervals.weighted_macro_f1, targets, given)
     if record.task == "multi-label":
         mean_ap = spread(intervals.weighted_headline, record.task, results.scored())
@@ -60,6 +62,12 @@ def headline_intervals(results: Results) -> dict[str, Interval | None]:
         steps = tree_distances(record.tree, record.labels, targets.argmax(axis=1), given.argmax(axis=1))
         found["tree_distance"] = spread(intervals.weighted_mean, np.array(steps))
     return found
+
+
+def calibration_pairs(results: Results) -> tuple[Targets, Scores]:
+    """Among many classes nearly every pair is an easy zero, so only the given class is a real test."""
+    kept = results.given if results.record.task == "single-label" else slice(None)
+    return results.table.targets[kept], results.probabilities[kept]
 
 
 def most_confused(results: Results, most: int = 10) -> list[Confused]:
@@ -74,32 +82,69 @@ def most_confused(results: Results, most: int = 10) -> list[Confused]:
 
 
 def weaknesses(
-    results: Results, summary: Mapping[str, Any], line: Inspection | None, confused: list[Confused]
+    results: Results,
+    summary: Mapping[str, Any],
+    line: Inspection | None,
+    review: Review,
+    confused: list[Confused],
 ) -> Iterator[str]:
     if line:
         yield from _on_the_line(line)
+    yield from _broken_claims(results, line)
     yield from _weak_labels(summary["per_label"])
     if confused and (pair := confused[0]).count > 1:
         yield f"The commonest mix-up is '{pair.true}' taken for '{pair.given}', in {pair.count} images."
-    if (gap := summary["calibration_error"] or 0) > _POOR_CALIBRATION:
+    if (gap := calibration_error(*calibration_pairs(results)) or 0) > _POOR_CALIBRATION:
         yield f"The probabilities are off by {gap:.2f} on average, so do not read them as exact chances."
-    if summary["review"] > summary["images"] / 3:
-        yield f"{percent(summary['review'] / summary['images'])} of the images would go to a person."
+    yield from _in_review(review)
     yield from _thin_evidence(results, summary)
 
 
 def _on_the_line(line: Inspection) -> Iterator[str]:
     if (escapes := line.escapes).count:
+        reviewed = escapes.count - line.unreviewed_escapes if line.unreviewed_escapes else "all"
         yield (
             f"{escapes.count} of {counted(escapes.total, 'defective image')} got no defect label. "
-            f"Review would catch {escapes.count - line.unreviewed_escapes} of those."
+            f"Review would catch {reviewed or 'none'} of those."
         )
-    precision = line.precision(line.prevalence)
+    precision, ends = line.precision(line.prevalence), line.precision_range
+    production = f"At a defect rate of {line.prevalence * 100:g}%"
     if precision is not None and precision < WEAK:
         yield (
-            f"Where {line.prevalence * 100:g}% of parts are defective, only {percent(precision)} of the "
-            f"rejected ones would be, because {percent(line.false_rejects.share)} of good parts are rejected too."
+            f"{production}, {percent(1 - precision)} of the rejects would be good parts, "
+            f"because the model rejects {percent(line.false_rejects.share)} of those."
         )
+    elif ends and ends[0] < WEAK:
+        yield (
+            f"{production}, up to {percent(1 - ends[0])} of the rejects could be good parts. "
+            f"A test with {counted(line.false_rejects.total, 'good image')} cannot rule that out."
+        )
+
+
+def _in_review(review: Review) -> Iterator[str]:
+    if (review.sent.share or 0) > _MANY_REVIEWS:
+        yield f"{percent(review.sent.share)} of the images would go to a person."
+    if review.sent.count >= _FEW_IMAGES and review.times_as_often is not None and review.times_as_often <= 1:
+        yield "Review does not pick out the mistakes: the images that it passes are wrong at least as often."
+
+
+def _broken_claims(results: Results, line: Inspection | None) -> Iterator[str]:
+    """The recall bounds that these images contradict beyond their own noise."""
+    record, bounds = results.record, results.record.decision.recall_bounds
+    if record.task == "multi-label":
+        found = {
+            label: Rate.of(results, ~results.given[:, column], results.table.targets[:, column] == 1)
+            for column, label in enumerate(record.labels)
+            if bounds.get(label)
+        }
+    else:
+        found = {ANY_DEFECT: line.escapes} if line and ANY_DEFECT in bounds else {}
+    for label, missed in found.items():
+        if missed.interval and 1 - missed.interval[0] < bounds[label]:
+            yield (
+                f"The model claims a recall of at least {percent(bounds[label])} for '{label}', but reaches "
+                f"{percent(1 - missed.count / missed.total)} here. These images may differ from its own."
+            )
 
 
 def weakest_first(per_label: Mapping[str, Mapping[str, Any]]) -> list[str]:
@@ -114,22 +159,23 @@ def _weak_labels(per_label: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
         for label in weakest_first(per_label)
         if min(per_label[label]["recall"], per_label[label]["precision"] or 0) < WEAK
     ]
-    for label in weak[:_LABELS_NAMED]:
+    if never := [label for label in weak if not per_label[label]["recall"]]:
+        yield f"The model never finds {listing(never, 5)}."
+    for label in weak[len(never) :][:_LABELS_NAMED]:
         recall, precision, support = (per_label[label][key] for key in ("recall", "precision", "support"))
-        found = f"'{label}' is found in {round(recall * support)} of its {counted(support, 'image')}"
-        if precision is None:
-            yield f"{found}: the model never gives it."
-        else:
-            yield f"{found}. When the model gives it, it is right {percent(precision)} of the time."
-    if more := weak[_LABELS_NAMED:]:
-        yield f"Precision or recall is also under {WEAK:.0%} for {listing(more, 5)}."
+        yield (
+            f"'{label}' is found in {round(recall * support)} of its {counted(support, 'image')}. "
+            f"When the model gives it, it is right {percent(precision)} of the time."
+        )
+    if more := weak[len(never) + _LABELS_NAMED :]:
+        yield f"Precision or recall is also under {WEAK:.0%} for {listing(more, _LABELS_NAMED)}."
 
 
 def _thin_evidence(results: Results, summary: Mapping[str, Any]) -> Iterator[str]:
     if caveat := unmeasured(dict(summary)):
         yield caveat
     if few := [label for label, row in summary["per_label"].items() if 0 < row["support"] < _FEW_IMAGES]:
-        yield f"Fewer than {_FEW_IMAGES} of these images have {listing(few, 5)}, so those figures are rough."
+        yield f"With under {_FEW_IMAGES} images, the figures are rough for {listing(few, _LABELS_NAMED)}."
     if 0 < (groups := len(set(results.table.groups))) < _FEW_GROUPS:
         basis = counted(groups, "image" if groups == summary["images"] else "independent group")
         yield f"Everything here rests on {basis}, so even the intervals are rough."

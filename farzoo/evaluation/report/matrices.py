@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -31,22 +32,24 @@ def confusion_matrix(record: Record, targets: Targets, given: Decisions) -> Figu
     counts = counts[: len(names), : len(names)]
     shades = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
     shades[len(order) :] = np.sqrt(counts[len(order) :] / np.maximum(counts.sum(axis=0), 1))
-    axes = ("True label", "Given label")
-    return _matrix(names, shades, lambda cell: str(counts[cell]), axes, RED, boxes)
+    title = "Rows: the true label. Columns: the given one."
+    return _matrix(names, shades, lambda cell: str(counts[cell]), title, RED, boxes)
 
 
 def label_weights(labels: Sequence[str], weights: NDArray[np.floating] | None) -> Figure | None:
     if weights is None or not 1 < len(labels) <= MOST_ROWS:
         return None
     shades = weights / (weights.max() or 1)
-    return _matrix(labels, shades, lambda cell: f"{weights[cell]:.2f}", ("This label", "Draws on"), BLUE, [])
+    return _matrix(
+        labels, shades, lambda cell: f"{weights[cell]:.2f}", "Each row draws on the columns.", BLUE, []
+    )
 
 
 def _matrix(
     names: Sequence[str],
     shades: NDArray[np.floating],
     text: Callable[[tuple[int, int]], str],
-    titles: tuple[str, str],
+    title: str,
     off_diagonal: str,
     boxes: Sequence[int],
 ) -> Figure:
@@ -61,9 +64,7 @@ def _matrix(
         (0, 0, 1, 1), xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5), xticks=[], yticks=[]
     )
     axes.spines[:].set_visible(True)
-    axes.set_title(
-        f"Rows: {titles[0].lower()}. Columns: {titles[1].lower()}.", size=9.5, color=SOFT, weight="normal"
-    )
+    axes.set_title(title, size=9.5, color=SOFT, weight="normal")
     edges = np.arange(1, size) - 0.5
     for lines in (axes.hlines, axes.vlines):
         lines(edges, -0.5, size - 0.5, color=FAINT, linewidth=0.4, alpha=0.5, zorder=0)
@@ -74,34 +75,19 @@ def _matrix(
     squares = np.column_stack([columns, rows])[:, None] + _CORNERS
     axes.add_collection(PolyCollection(list(squares), facecolors=colours, linewidths=0), autolim=False)
     if size <= _MOST_WITH_NUMBERS:
-        for cell in zip(rows, columns, strict=True):
-            colour = "white" if shades[cell] > 0.65 else INK
-            axes.text(
-                *cell[::-1],
-                text(cell),
-                ha="center",
-                va="center_baseline",
-                color=colour,
-                size=9,
-                in_layout=False,
-            )
+        centred: dict[str, Any] = {"ha": "center", "va": "center_baseline", "size": 9, "in_layout": False}
+        for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+            colour = "white" if shades[row, column] > 0.65 else INK
+            axes.text(column, row, text((row, column)), color=colour, **centred)
     if len(boxes) > 1:
         ends = np.cumsum(boxes)
         frames = [(_CORNERS + 0.5) * side + end - side - 0.5 for side, end in zip(boxes, ends, strict=True)]
         axes.add_collection(PolyCollection(frames, facecolors="none", edgecolors=INK, linewidths=0.7))
 
     gap = 0.5 + 0.06 / cell_inches
+    slant = 40 if size <= _MOST_WITH_NUMBERS else 90
+    outside: dict[str, Any] = {"ha": "right", "va": "center", "size": font, "rotation_mode": "anchor"}
     for place, name in enumerate(map(short, names)):
-        axes.text(-gap, place, name, ha="right", va="center", size=font)
-        slant = 40 if size <= _MOST_WITH_NUMBERS else 90
-        axes.text(
-            place,
-            size - 1 + gap,
-            name,
-            ha="right",
-            va="center",
-            size=font,
-            rotation=slant,
-            rotation_mode="anchor",
-        )
+        axes.text(-gap, place, name, **outside)
+        axes.text(place, size - 1 + gap, name, rotation=slant, **outside)
     return figure

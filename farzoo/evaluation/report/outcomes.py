@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farzoo.evaluation.intervals import Interval, share_interval
-from farzoo.evaluation.metrics import errors
+from farzoo.evaluation.metrics import mistaken
 from farzoo.evaluation.results import Results
 
 
@@ -71,12 +71,12 @@ def inspection(results: Results) -> Inspection | None:
     if record.task == "single-label" and normal is None:
         return None
     defects = np.arange(len(record.labels)) != normal
-    faulty, good = (targets[:, defects] == 1).any(axis=1), (targets[:, defects] == 0).all(axis=1)
+    faulty, good = (targets[:, defects] == 1).sum(axis=1) > 0, (targets[:, defects] != 0).sum(axis=1) == 0
     if normal is not None:
         good |= (targets[:, normal] == 1) & ~faulty
     if not (faulty | good).any():
         return None
-    rejected = results.given[:, defects].any(axis=1)
+    rejected = results.given[:, defects].sum(axis=1) > 0
     return Inspection(
         Rate.of(results, ~rejected, faulty),
         int((faulty & ~rejected & ~results.needs_review).sum()),
@@ -99,7 +99,7 @@ class Review:
 
 
 def review(results: Results) -> Review:
-    sent, wrong = results.needs_review, errors(results.table.targets, results.given).any(axis=1)
+    sent, wrong = results.needs_review, mistaken(results.table.targets, results.given)
     novel = int((results.novelty > 1).sum())
     return Review(
         Rate.of(results, sent), novel, Rate.of(results, wrong, sent), Rate.of(results, wrong, ~sent)

@@ -37,7 +37,6 @@ def _templates() -> Environment:
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": percent, "decimal": decimal, "counted": counted}

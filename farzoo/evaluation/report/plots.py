@@ -50,6 +50,7 @@ def curves(per_label: Mapping[str, Mapping[str, Any]], targets: Targets, scores:
         known = targets[:, column] != UNKNOWN
         pair = targets[known, column], scores[known, column]
         precision, recall, _ = precision_recall_curve(*pair, drop_intermediate=True)
+        precision[-1] = precision[-2]  # scikit-learn ends on a precision of 1 that no threshold gives
         left.plot(recall, precision, drawstyle="steps-post", **look)
         return right.plot(*roc_curve(*pair)[:2], **look)[0]
 
@@ -107,7 +108,7 @@ def calibration(targets: Targets, scores: Scores) -> Figure | None:
     )
     for x, y, count in zip(claimed, true, counts, strict=True):
         axes.annotate(
-            f"{count:,}", (x, y), (0, 8), textcoords="offset points", ha="center", size=8, color=SOFT
+            f"{count:,}", (x, y), (0, 9), textcoords="offset points", ha="center", size=8, color=SOFT
         )
     return figure
 
@@ -154,6 +155,7 @@ def intervals(
                 axes.plot(middle, row, "o", color=colour, ms=7)
     left.set_yticks(range(len(figures)), list(map(short, figures)))
     left.set(title=title, ylim=(len(figures) - 0.5, -0.5))
+    left.set_xlim(right=min(left.get_xlim()[1], 1.005))
     right.set(title=f"Difference from {short(next(iter(figures)))}")
     for axes in (left, right):
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

@@ -34,7 +34,7 @@ def write_run_report(
         synthetic=summary["synthetic"],
         summary=summary,
         record=results.record,
-        source=results.table.source.name,
+        source=None if results.table.synthetic else results.table.source.name,
         groups=len(set(results.table.groups)),
         notes=results.table.notes,
         problems=problems,
@@ -47,29 +47,31 @@ def _measure(
     results: Results, summary: Mapping[str, Any], scorer: Scorer | None, saved: Plots
 ) -> dict[str, Any]:
     record, targets, scores = results.record, results.table.targets, results.probabilities
-    line, confused = outcomes.inspection(results), findings.most_confused(results)
+    line, review = outcomes.inspection(results), outcomes.review(results)
+    confused = findings.most_confused(results)
     weights = examples.mean_label_weights(results, scorer)
-    # Among many classes nearly every pair is an easy zero, so only the chosen class tests the calibration.
-    chosen = (targets[results.given], scores[results.given]) if record.task == "single-label" else None
+    pairs = findings.calibration_pairs(results)
     figures = {
         "curves": plots.curves(summary["per_label"], targets, scores),
         "confusion": matrices.confusion_matrix(record, targets, results.given),
         "confidence": plots.confidence_grid(record.labels, targets, scores),
-        "calibration": plots.calibration(*chosen or (targets, scores)),
+        "calibration": plots.calibration(*pairs),
         "label-weights": matrices.label_weights(record.labels, weights),
     }
     return {
         "metric_names": findings.METRICS,
         "intervals": findings.headline_intervals(results),
-        "weaknesses": list(findings.weaknesses(results, summary, line, confused)),
+        "weaknesses": list(findings.weaknesses(results, summary, line, review, confused)),
         "weakest_first": findings.weakest_first(summary["per_label"]),
         "line": line,
-        "any_defect_bound": record.decision.recall_bounds.get(ANY_DEFECT) if chosen else None,
-        "review": outcomes.review(results),
+        "any_defect_bound": record.decision.recall_bounds.get(ANY_DEFECT)
+        if record.task == "single-label"
+        else None,
+        "review": review,
         "confused": confused,
         "nodes": node_accuracies(results),
         "gallery": examples.worst_mistakes(results, scorer),
-        "chosen_calibration_error": calibration_error(*chosen) if chosen else None,
+        "plotted_calibration_error": calibration_error(*pairs),
         "limits": {"rows": matrices.MOST_ROWS, "weighed": examples.WEIGHED_IMAGES, "weak": findings.WEAK},
         "plots": {name: saved.add(name, figure) for name, figure in figures.items()},
     }

@@ -21,7 +21,7 @@ def tree_order(record: Record) -> list[int]:
     """The labels' places, with relatives next to each other."""
     tree = record.tree
     places = range(len(record.labels))
-    return sorted(places, key=lambda place: tree.path(record.labels[place])) if tree else list(places)
+    return sorted(places, key=lambda place: tree.path(record.labels[place])[:-1]) if tree else list(places)
 
 
 def node_accuracies(results: Results) -> list[Node]:
