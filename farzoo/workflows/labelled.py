@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farzoo.data.images import Decoding
+from farzoo.data.options import DataOptions
 from farzoo.data.read import read_table
 from farzoo.data.splits import recorded_splits
 from farzoo.data.survey import Survey, survey
@@ -16,23 +17,33 @@ from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 from farzoo.workflows.models import Found
 from farzoo.workflows.requests import data_options
-from farzoo.workflows.runs import SPLIT
+from farzoo.workflows.runs import SPLIT, Run
 from farzoo.workflows.samples import sample_folder
 
 
-def read_for(found: Found, data: str | Path | None, changes: Mapping[str, Any]) -> tuple[ImageTable, bool]:
-    """The table, and whether it is the run's own data, which is read and split as it was in training."""
+def read_as_trained(
+    found: Found, data: str | Path | None, changes: Mapping[str, Any]
+) -> tuple[ImageTable, DataOptions, Run | None]:
+    """The whole table, how it was read, and the run if this is its own data, whose options then apply."""
     run, path = found.run, Path(data).resolve() if data else None
     if run and path in (None, run.request.data):
-        options = data_options({**run.request.options.model_dump(), **changes})
-        table = read_table(
-            run.request.data or sample_folder(run.request.recipe), options, with_taxonomy=False
-        )
-        recorded = recorded_splits(table, run.folder / SPLIT)
-        return _confirmed(replace(table, splits=np.where(recorded != "", recorded, table.splits))), True
-    if path is None:
+        path = run.request.data or sample_folder(run.request.recipe)
+        changes = {**run.request.options.model_dump(), **changes}
+    elif path is None:
         raise FarzooError(f"{found.file} is not in a run folder, so its data is unknown. Give --data PATH.")
-    return _confirmed(read_table(path, data_options(changes), with_taxonomy=False)), False
+    else:
+        run = None
+    options = data_options(changes)
+    return read_table(path, options, with_taxonomy=False), options, run
+
+
+def read_for(found: Found, data: str | Path | None, changes: Mapping[str, Any]) -> tuple[ImageTable, bool]:
+    """The confirmed rows, and whether they are the run's own data, which is split as it was in training."""
+    table, _, run = read_as_trained(found, data, changes)
+    if run:
+        recorded = recorded_splits(table, run.folder / SPLIT)
+        table = replace(table, splits=np.where(recorded != "", recorded, table.splits))
+    return _confirmed(table), run is not None
 
 
 def _confirmed(table: ImageTable) -> ImageTable:

@@ -10,8 +10,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from farzoo.data.options import DataOptions
-from farzoo.data.read import read_table
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 from farzoo.evaluation.metrics import HEADLINE, headline
@@ -27,11 +25,10 @@ from farzoo.progress import log
 from farzoo.registry.recipe import Recipe
 from farzoo.training.folds import out_of_fold
 from farzoo.workflows import runs
-from farzoo.workflows.labelled import run_over
+from farzoo.workflows.labelled import read_as_trained, run_over
 from farzoo.workflows.models import Found, find_model
 from farzoo.workflows.predict import image_files
-from farzoo.workflows.requests import data_options, only_tables
-from farzoo.workflows.samples import sample_folder
+from farzoo.workflows.requests import only_tables
 from farzoo.workflows.workbench import workbench
 
 TABLE = "review.csv"
@@ -59,8 +56,7 @@ def review(
     if unlabelled and not Path(unlabelled).exists():
         raise FarzooError(f"{unlabelled} does not exist. --unlabelled takes an image, or a folder of them.")
     files = image_files([Path(unlabelled)]) if unlabelled else []
-    source, options = _source(found, data, changes)
-    table = read_table(source, options, with_taxonomy=False)
+    table, options, _ = read_as_trained(found, data, changes)
     saved = read_model(found.file)
     record = saved.record
     table = replace(table.with_labels(record.labels, record.task), taxonomy=record.tree)
@@ -94,17 +90,6 @@ def _require_empty(folder: Path) -> None:
         raise FarzooError(
             f"{folder} is not an empty folder, and a review never overwrites. Choose another --out."
         )
-
-
-def _source(found: Found, data: str | Path | None, changes: Mapping[str, Any]) -> tuple[Path, DataOptions]:
-    """The data, and how to read it. Unlike `eval`, a review needs it whole, with its proposals."""
-    run, path = found.run, Path(data).resolve() if data else None
-    if run and path in (None, run.request.data):
-        options = data_options({**run.request.options.model_dump(), **changes})
-        return run.request.data or sample_folder(run.request.recipe), options
-    if path is None:
-        raise FarzooError(f"{found.file} is not in a run folder, so its data is unknown. Give --data PATH.")
-    return path, data_options(changes)
 
 
 def _proposed(table: ImageTable) -> NDArray[np.bool_]:
