@@ -1,4 +1,4 @@
-"""Train, evaluate and run image classifiers. Each function is imported on first use, so importing is instant."""
+"""Train, evaluate and run image classifiers. Each function loads on first use, so importing is instant."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -30,13 +30,13 @@ _NORMAL_NAMES = {
 _PRIOR_EXAMPLES = 10
 """A label with this many held-out examples gets a threshold half-way between 0.5 and its own best."""
 _SLACK = 0.05
-"""Log-odds left below the last example that must be caught: another device or precision rounds differently."""
+"""Log-odds left below the last example that must be caught, since another device rounds differently."""
 
 
 def normal_label(
     options: DecisionOptions, task: Task, labels: Sequence[str], targets: NDArray[np.int8]
 ) -> int | None:
-    """The label that means "no defect": the one named, or the only one that is named so and always stands alone."""
+    """The label that means "no defect": the one given, or the only one named so that always stands alone."""
     if options.normal == "auto":
         alone = (targets == 1).sum(axis=1) == 1
         found = [
@@ -72,7 +72,7 @@ def fit_decision(
     targets: NDArray[np.int8],
     groups: NDArray[np.int64],
 ) -> Decision:
-    """The rule for these options, from calibrated probabilities of images that the weights did not learn from."""
+    """The rule for these options, from the calibrated probabilities of held-out images."""
     bounds = {}
     if task == "multi-label":
         thresholds = [
@@ -110,7 +110,7 @@ def recall_bound(caught: int, examples: int) -> float:
 
 
 def _for_f1(probabilities: NDArray[np.float32], targets: NDArray[np.int8]) -> float:
-    """For calibrated probabilities, F1 peaks at half its own best value, which is far steadier than a search."""
+    """For calibrated probabilities, F1 peaks at half its best value. That is steadier than a search."""
     present = int((targets == 1).sum())
     if not present:
         return 0.5
@@ -140,7 +140,7 @@ def _for_recall(weakest: NDArray[np.float64], wanted: float, name: str) -> float
     if (bound := recall_bound(examples, examples)) < wanted:
         needed = math.ceil(math.log(1 - CONFIDENCE) / math.log(wanted))
         log.warning(
-            f"{name}: the threshold catches all {examples} held-out examples, which shows a recall of at least "
-            f"{bound:.3f}. Showing {wanted:g} takes {needed}."
+            f"{name}: the threshold catches all {examples} held-out examples, which shows a recall "
+            f"of at least {bound:.3f}. Showing {wanted:g} takes {needed}."
         )
     return float(expit(log_odds(weakest[misses : misses + 1])[0] - _SLACK))

@@ -12,13 +12,13 @@ Probabilities = NDArray[np.float32]
 class Decision(BaseModel, frozen=True):
     task: Task
     thresholds: tuple[float, ...]
-    """The least probability at which each label can be given. A single-label task gives the likeliest of those."""
+    """The least probability for giving each label. A single-label task gives the likeliest that has it."""
     normal: int | None = None
     """The place of the label that means "no defect"."""
     margin: float
     """A score whose log-odds lie this near to changing the verdict needs review."""
     recall_bounds: dict[str, float] = {}
-    """95% lower bounds on recall at these thresholds, from held-out images: by defect, or for "any defect"."""
+    """95% lower bounds on recall, from held-out images: by defect, or for "any defect"."""
 
     def given(self, probabilities: Probabilities) -> NDArray[np.bool_]:
         """The labels given to each image, N x C."""
@@ -37,10 +37,9 @@ class Decision(BaseModel, frozen=True):
             ranked = np.sort(np.pad(probabilities, ((0, 0), (1, 0))), axis=1)
             close = (ranked[:, -1] < ranked[:, -2] * np.exp(self.margin)) | (ranked[:, -1] < 0.5)
             return close | (near & (np.array(self.thresholds) > 0)).any(axis=1)
-        if self.normal is None:
-            return near.any(axis=1)
         # Neither a defect nor "no defect" is no verdict at all, and must not pass as a good part.
-        return near.any(axis=1) | ~self.given(probabilities).any(axis=1)
+        undecided = ~self.given(probabilities).any(axis=1) & (self.normal is not None)
+        return np.logical_or(near.any(axis=1), undecided)
 
     def needs_review(self, probabilities: Probabilities, novelty: NDArray[np.float32]) -> NDArray[np.bool_]:
         """Where a person should look: a close call, or an image unlike those of training."""

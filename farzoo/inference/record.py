@@ -75,7 +75,8 @@ def read_record(path: Path) -> Record:
         fields = json.loads(text)
         if fields["format"] > FORMAT:
             raise FarzooError(
-                f"{path} has the model format {fields['format']}, and this farzoo reads up to {FORMAT}. Upgrade farzoo."
+                f"{path} has the model format {fields['format']}, and this farzoo reads up to {FORMAT}. "
+                "Upgrade farzoo."
             )
         return Record.model_validate(fields)
     except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:

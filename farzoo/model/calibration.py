@@ -35,7 +35,7 @@ class Calibration(nn.Module):
     @torch.enable_grad()
     def fit(self, scores: Tensor, targets: Tensor) -> None:
         """Fits on held-out scores and targets, both on the CPU."""
-        # A classifier rules out a label that training lacked by a huge score, which says nothing of its scale.
+        # A label that training lacked is ruled out by a huge score, which says nothing of the scale.
         scored = (scores.abs() < _RULED_OUT).any(dim=0)
         if self.task == "single-label":
             rows = (targets[:, scored] == 1).any(dim=1)

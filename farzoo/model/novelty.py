@@ -17,7 +17,7 @@ def embed(maps: list[Tensor]) -> Tensor:
 
 
 class Novelty(nn.Module):
-    """The distance to the nearest of some training images, in units of the most that is usual. Above 1 is novel."""
+    """The distance to the nearest of some training images, over the most that is usual. Above 1 is novel."""
 
     examples: Tensor
     limit: Tensor
@@ -34,7 +34,7 @@ class Novelty(nn.Module):
         return (2 - 2 * embeddings @ self.examples.T).clamp(min=0).sqrt()
 
     def fit(self, embeddings: Tensor, groups: Tensor, examples: int) -> None:
-        """Keeps the first `examples` rows, and learns from all rows how far the nearest other object usually is."""
+        """Keeps the first `examples` rows, and learns from all rows the usual distance to another object."""
         self.examples = embeddings[:examples].clone().to(self.limit.device)
         distances = self._distances(embeddings.to(self.limit.device)).cpu()
         nearest = distances.masked_fill(groups[:, None] == groups[:examples], torch.inf).amin(dim=1)

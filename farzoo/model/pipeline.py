@@ -32,7 +32,7 @@ class Pipeline(nn.Module):
         return [slot for slot in SLOTS[SLOTS.index(first) : SLOTS.index(end)] if slot in self.parts]
 
     def run(self, slots: Iterable[SlotName], signal: Any) -> Any:
-        """Passes a signal through the parts in these slots. Only the backbone and the head are under autocast."""
+        """Passes a signal through these slots. Only the backbone and the head are under autocast."""
         for slot in slots:
             if slot == "backbone":
                 signal = as_stored(self.backbone(signal))
@@ -48,7 +48,7 @@ class Pipeline(nn.Module):
 
 
 def as_stored(features: list[Tensor]) -> list[Tensor]:
-    """Rounds a backbone's output as the cache stores it, so that a part meets the same values in use as in training."""
+    """Rounds a backbone's output as the cache stores it, so that use and training see the same values."""
     return [one if one.requires_grad else one.to(torch.bfloat16) for one in features]
 
 

@@ -1,7 +1,10 @@
 """Chooses the device and the precision."""
 
+import ctypes
+import platform
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -38,16 +41,27 @@ class Runtime:
         return torch.autocast(kind, dtype=_DTYPES[self.precision] if reduced else None, enabled=reduced)
 
     def place(self, module: Module) -> Module:
+        if self.device.type == "cpu":
+            _reuse_freed_memory()
         module.to(self.device)
         for layer in module.modules():
             if isinstance(layer, nn.Conv2d):  # other 4-D and 5-D tensors are not ours to rearrange
-                layer.to(memory_format=self._layout)  # type: ignore[call-overload]
+                layer.to(memory_format=self._layout)
         return module
 
     def send(self, batch: Tensor) -> Tensor:
         """Moves a batch to the device. Images and maps get the layout that convolutions are fastest in."""
         batch = batch.to(self.device)
         return batch.contiguous(memory_format=self._layout) if batch.ndim == 4 else batch
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """glibc hands each large tensor back to the system, and the page faults cost a fifth of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def choose_runtime(device: str = "auto", precision: Precision = "auto") -> Runtime:

@@ -16,7 +16,7 @@ from farzoo.inference.record import METADATA_KEY
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], record: str) -> None:
-    """Writes atomically, with the record under one metadata key: several would be saved in a varying order."""
+    """Writes atomically, with one metadata key: several would be saved in a varying order."""
     packed: dict[str, Tensor] = {}
     storages: set[int] = set()
     for name, tensor in tensors.items():

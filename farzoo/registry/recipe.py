@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from farzoo.registry.specs import Options
 from farzoo.registry.validation import Slot
@@ -10,6 +10,10 @@ from farzoo.registry.validation import Slot
 SlotName = Literal["backbone", "head", "relation", "classifier"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Side = Annotated[int, Field(ge=16, le=4096)]
+OptionalShare = Annotated[
+    Annotated[float, Field(gt=0, lt=1)] | None,
+    BeforeValidator(lambda value: None if value == "none" else value),
+]
 
 SLOTS: tuple[SlotName, ...] = ("backbone", "head", "relation", "classifier")
 
@@ -54,12 +58,12 @@ class Stage(Options):
 class DecisionOptions(Options):
     """How probabilities become labels."""
 
-    threshold: float | None = Field(default=None, gt=0, lt=1)
+    threshold: OptionalShare = None
     """One threshold for all labels of a multi-label task. By default each is chosen for F1."""
-    min_recall: float | None = Field(default=None, gt=0, lt=1)
+    min_recall: OptionalShare = None
     """Lower the defects' thresholds until this recall is shown, or every held-out example is caught."""
     normal: str = "auto"
-    """The label that means "no defect", or `none`. `auto` takes one such as `healthy` that always stands alone."""
+    """The label that means "no defect", or `none`. `auto` infers one such as `healthy`."""
     margin: float = Field(default=0.45, ge=0, le=20)
     """A score whose log-odds lie this near to changing the verdict sends the image to review."""
     sure: float = Field(default=0.9, gt=0.5, le=1)
@@ -95,5 +99,6 @@ class Recipe(Options):
         """The parts in order: of the final model, or as a stage sees them."""
         slots = {name: getattr(self, name) for name in SLOTS}
         if stage:
-            slots |= {**stage.stand_ins, **dict.fromkeys(stage.skip)}  # type: ignore[dict-item]
+            slots.update(stage.stand_ins.items())
+            slots.update((name, None) for name in stage.skip)
         return {name: slot for name, slot in slots.items() if slot}

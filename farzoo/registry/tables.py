@@ -84,7 +84,7 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
 
 
 def nest(settings: Mapping[str, Any]) -> Table:
-    """Turns dotted keys into tables. Text stays text for the options to convert, unless it is a list or table."""
+    """Turns dotted keys into tables. Text that is no list or table is left for the options to convert."""
     table: Table = {}
     for dotted, value in settings.items():
         *parents, key = dotted.lower().split(".")

@@ -35,7 +35,7 @@ class Reader:
     def __call__(
         self, rows: Sequence[int], description: str, *, exact: bool = False
     ) -> tuple[Tensor, Tensor]:
-        """Scores and embeddings. A cached front is rounded, so `exact` runs a tuned network from its start."""
+        """Scores and embeddings. A cached front is rounded, so `exact` runs all of a tuned network."""
         opened = [WHOLE if exact and count else count for count in self.opened]
         feed = Feed(self.plan, self.job, "head", opened, keep_in_memory=False)
         width = sum(shape[0] for shape in self.model.pipeline.backbone.output)

@@ -102,5 +102,6 @@ def _check_order(name: str, pipeline: Pipeline, fitted: list[SlotName], by_gradi
             raise FarzooError(
                 f"In the stage '{name}', the {by_gradient[0]} learns by gradient, but the {slot} "
                 f"'{pipeline.parts[slot].origin.name}' after it is fitted in one go and passes none back.\n"
-                f'Take "{by_gradient[0]}" out of stages.{name}.learn, or train it in an earlier stage under a stand-in {slot}.'
+                f'Take "{by_gradient[0]}" out of stages.{name}.learn, '
+                f"or train it in an earlier stage under a stand-in {slot}."
             )

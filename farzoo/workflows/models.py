@@ -35,7 +35,8 @@ def find_model(reference: str | Path) -> Found:
         return Found(run.model, run)
     if str(reference) in catalog().of_kind("recipe"):
         raise NotTrainedYet(
-            f"'{reference}' has no finished run under ./{RUNS}. Train one with: farzoo train {reference} --data PATH"
+            f"'{reference}' has no finished run under ./{RUNS}.\n"
+            f"Train one with: farzoo train {reference} --data PATH"
         )
     raise FarzooError(
         f"There is no model '{reference}'. Give a model file, a run folder or a trained recipe's name."

@@ -49,7 +49,7 @@ class NetworkBackbone(Backbone):
             cause = next(iter(str(error).splitlines()), "")[:200]
             raise FarzooError(
                 f"Cannot get the weights of '{name}' {origin} ({type(error).__name__}: {cause}).\n"
-                "Give a local file with --set backbone.weights=FILE (in an ensemble, as that member's `weights`), "
+                "Give a local file with --set backbone.weights=FILE (in an ensemble, as a member's option), "
                 "or train from random weights with --set backbone.pretrained=false."
             ) from error
 

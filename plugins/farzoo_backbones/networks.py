@@ -67,7 +67,7 @@ def _require_all_loaded(network: nn.Module, twin: nn.Module) -> None:
 
 
 def _published_settings(name: str) -> Any:
-    # Only registered names: timm would follow a name such as `hf-hub:...` to the network when a model is loaded.
+    # Only registered names: for one such as `hf-hub:...`, loading a model would use the network.
     if not timm.is_model(name):
         nearest = get_close_matches(split_model_name_tag(name)[0], timm.list_models())
         hint = f" The nearest names are: {', '.join(nearest)}." if nearest else ""

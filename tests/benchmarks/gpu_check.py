@@ -51,8 +51,9 @@ def check(recipe, settings, device, folder):
     name, value = next(iter(run.metrics["metrics"].items()))
     passed = bool(reloaded < 0.02 and on_cpu < 0.05)
     print(
-        f"{'ok    ' if passed else 'FAILED'} {recipe}: trained in {seconds:.0f} s, synthetic {name} {value:.3f}, "
-        f"{rate:.0f} images a second; scores differ by {reloaded:.1e} once loaded, and {on_cpu:.1e} on the CPU"
+        f"{'ok    ' if passed else 'FAILED'} {recipe}: trained in {seconds:.0f} s, "
+        f"synthetic {name} {value:.3f}, {rate:.0f} images a second; "
+        f"scores differ by {reloaded:.1e} once loaded, and {on_cpu:.1e} on the CPU"
     )
     return passed, data
 

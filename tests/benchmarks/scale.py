@@ -30,11 +30,12 @@ FIT = """
 import sys, torch
 from farzoo.parts import Context, Taxonomy, build_part
 rows, labels = int(sys.argv[1]), tuple(map(str, range(10)))
-tree = Taxonomy([(label, f"group {int(label) % 3}") for label in labels] + [(f"group {n}", "all") for n in range(3)])
+tree = Taxonomy([(label, "abc"[int(label) % 3]) for label in labels] + [(node, "all") for node in "abc"])
 classes = torch.arange(rows) % 10
 features = torch.randn(rows, 4608)
 features[:, :40] += torch.randn(10, 40)[classes] * 0.7
-part = build_part("classifier", {"part": "ontobag"}, ((4608,),), Context("single-label", labels, (1,) * 10, tree))
+context = Context("single-label", labels, (1,) * 10, tree)
+part = build_part("classifier", {"part": "ontobag"}, ((4608,),), context)
 part.fit(features, torch.eye(10, dtype=torch.int8)[classes], torch.arange(rows))
 """
 

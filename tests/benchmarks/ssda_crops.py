@@ -1,4 +1,4 @@
-"""How often SSDA's crops keep every defect, judged by the sample's masks, beside random crops of the same size.
+"""How often SSDA's crops keep every defect, judged by the sample's masks, beside random crops as large.
 
 farzoo train jujube-farnet
 python tests/benchmarks/ssda_crops.py jujube-farnet
@@ -53,9 +53,8 @@ def main(model):
             blind.append(keeps_all(masks, (1 - half) * (2 * torch.rand(CROPS, 2) - 1), half))
             sides.append(half)
     print(f"{len(guided)} synthetic images, {CROPS} crops each, of mean side {torch.cat(sides).mean():.2f}")
-    print(
-        f"Every defect kept: SSDA {torch.cat(guided).float().mean():.3f}, random {torch.cat(blind).float().mean():.3f}"
-    )
+    for name, kept in {"SSDA": guided, "Random": blind}.items():
+        print(f"{name} crops that keep every defect: {torch.cat(kept).float().mean():.3f}")
 
 
 if __name__ == "__main__":

@@ -151,17 +151,22 @@ def compare_throughput(data, network="inception_v3", size=299, images=64, epochs
         f"{network}, {size} px, {len(table)} images; {hardware}, {torch.cpu.get_capabilities()['cpu_name']}"
     )
 
+    # The stock loop goes first, because farzoo changes how the process allocates memory.
+    stock_rates = {
+        precision: np.max(
+            [
+                stock(table, network, size, epochs, Runtime(runtime.device, precision), workers)
+                for workers in {0 if on_cpu else 2, min(8, os.cpu_count())}
+            ],
+            axis=0,
+        )
+        for precision in dict.fromkeys([usual, runtime.precision])
+    }
     rates = ours(table, network, size, epochs, runtime)
     print(f"{'':24}{'training':>18}{'prediction':>18}")
     print(f"{'farzoo, ' + runtime.precision:24}" + "".join(f"{rate:18.1f}" for rate in rates))
-    for precision in dict.fromkeys([usual, runtime.precision]):
-        trials = [
-            stock(table, network, size, epochs, Runtime(runtime.device, precision), workers)
-            for workers in {0 if on_cpu else 2, min(8, os.cpu_count())}
-        ]
-        cells = [
-            f"{rate:.1f} ({own / rate:.2f}x)" for rate, own in zip(np.max(trials, axis=0), rates, strict=True)
-        ]
+    for precision, theirs in stock_rates.items():
+        cells = [f"{rate:.1f} ({own / rate:.2f}x)" for rate, own in zip(theirs, rates, strict=True)]
         print(f"{'stock loop, ' + precision:24}" + "".join(f"{cell:>18}" for cell in cells))
 
 

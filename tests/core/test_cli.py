@@ -24,7 +24,7 @@ def farzoo(*args, code=0):
 
 LISTS_HEAVY_IMPORTS = """
 import atexit, sys
-atexit.register(lambda: print("heavy:", [name for name in ("torch", "sklearn", "numpy") if name in sys.modules]))
+atexit.register(lambda: print("heavy:", sorted({"torch", "sklearn", "numpy"} & set(sys.modules))))
 from farzoo.cli import main
 main()
 """

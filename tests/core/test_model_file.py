@@ -26,7 +26,8 @@ import json, socket, sys
 def refuse(*args): raise SystemExit("the network was used")
 socket.socket.connect = socket.getaddrinfo = refuse
 import farzoo
-print(json.dumps([list(p.scores.values()) for p in farzoo.load(sys.argv[1], device="cpu").predict(sys.argv[2:])]))
+model = farzoo.load(sys.argv[1], device="cpu")
+print(json.dumps([list(p.scores.values()) for p in model.predict(sys.argv[2:])]))
 """
 
 

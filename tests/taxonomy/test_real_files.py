@@ -29,7 +29,9 @@ def test_every_link_is_read(name, edges, example):
 
 
 def test_obo_and_owl_agree():
-    assert show_taxonomy(REAL / "envo-biome-hierarchy.obo") == show_taxonomy(REAL / "envo-biome-hierarchy.owl")
+    assert show_taxonomy(REAL / "envo-biome-hierarchy.obo") == show_taxonomy(
+        REAL / "envo-biome-hierarchy.owl"
+    )
 
 
 def test_functional_syntax_is_named():
