@@ -14,3 +14,8 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> FarzooError:
     nearest = get_close_matches(name.lower(), names, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return FarzooError(f"Unknown {what} '{name}'.{hint}\nChoose from: {', '.join(names) or '(none)'}")
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """CUDA's error has a class of its own, but Apple's is a plain RuntimeError."""
+    return type(error).__name__ == "OutOfMemoryError" or "out of memory" in str(error)

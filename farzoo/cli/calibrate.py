@@ -16,13 +16,14 @@ def calibrate(
     target: Annotated[Path, typer.Option("--out", help="The new model file.")],
     data: common.Data = None,
     images: common.Images = None,
+    group: common.Group = None,
     settings: common.Settings = None,
     device: common.Device = "auto",
     as_json: common.Json = False,
 ) -> None:
     """Write a new model with other decision settings, such as --set decision.min_recall=0.98."""
     rule = farzoo.calibrate(
-        model, data, out=target, settings=parse_settings(settings, images=images), device=device
+        model, data, out=target, settings=parse_settings(settings, images=images, group=group), device=device
     )
     if as_json:
         return print_json(rule)

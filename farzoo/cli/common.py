@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from farzoo.errors import FarzooError
+from farzoo.errors import FarzooError, is_out_of_memory
 from farzoo.progress import Advance, display, log
 
 _SECONDS_BETWEEN_LINES = 60
@@ -145,6 +145,11 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             if debug or isinstance(error, BrokenPipeError):
                 raise
             err.print(f"Error: {error}", style="red", soft_wrap=True)
+            raise typer.Exit(2) from None
+        except RuntimeError as error:
+            if debug or not is_out_of_memory(error):
+                raise
+            err.print("Error: The GPU ran out of memory. Free it, or add --device cpu.", style="red")
             raise typer.Exit(2) from None
         finally:
             log.removeHandler(messages)

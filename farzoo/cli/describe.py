@@ -1,13 +1,13 @@
 """The commands `list` and `show`."""
 
 import json
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import farzoo
 from farzoo.cli.common import Json, command, new_table, out, print_json
+from farzoo.registry.tables import as_settings
 
 
 @command
@@ -36,7 +36,7 @@ def show(
     if as_json:
         return print_json(shown)
     options = shown.pop("options", None)
-    for key, value in _dotted(shown):
+    for key, value in as_settings(shown):
         out.print(f"{key} = {value}", soft_wrap=True)
     if options:
         table = new_table("Option", "Default", "Meaning", text_columns=3)
@@ -45,11 +45,3 @@ def show(
             default = "(required)" if option["required"] else json.dumps(option["default"])
             table.add_row(option["name"], default, option["description"] + choices)
         out.print("", table)
-
-
-def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _dotted(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield prefix + key, json.dumps(value, ensure_ascii=False)

@@ -35,7 +35,7 @@ class Scored:
 
     def save(self, path: Path) -> None:
         with atomic_write(path) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **vars(self))
+            np.savez(file, **vars(self))
 
     @classmethod
     def load(cls, path: Path) -> Self:

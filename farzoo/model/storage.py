@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -20,6 +19,7 @@ from farzoo.model.tensors import digest, restore, under, write_tensors
 from farzoo.parts.contract import Context
 from farzoo.registry.catalog import Entry, catalog
 from farzoo.registry.recipe import Recipe
+from farzoo.registry.resolve import with_paths
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Evidence:
 
     trained_fingerprints: Tensor
     held_out_fingerprints: Tensor
+    test_fingerprints: Tensor
+    """Never learnt from. They are kept so that no later calibration uses them."""
     scores: Tensor
     """Before calibration, so that other decision settings can be fitted with no images at hand."""
     targets: Tensor
@@ -63,7 +65,8 @@ def make_record(
     plugins = [origin.plugin for origin in origins if isinstance(origin, Entry)]
     return Record(
         id=digest([context.labels, decision.model_dump()], model.state_dict())[:8],
-        recipe=Recipe.model_validate(_without_folders(recipe.model_dump())),
+        # A model is handed on, and must not tell of the user's machine.
+        recipe=with_paths(recipe, lambda path: path.name),
         task=context.task,
         labels=context.labels,
         counts=context.counts,
@@ -73,15 +76,6 @@ def make_record(
         plugins={plugin.name: f"{plugin.package}=={plugin.version}" for plugin in plugins},
         synthetic=synthetic,
     )
-
-
-def _without_folders(value: Any) -> Any:
-    """Keeps only the name of each path: a model is handed on, and must not tell of the user's machine."""
-    if isinstance(value, dict):
-        return {key: _without_folders(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_folders(item) for item in value]
-    return value.name if isinstance(value, Path) else value
 
 
 def read_model(path: Path) -> Saved:

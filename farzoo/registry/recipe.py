@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from farzoo.registry.specs import Options
 from farzoo.registry.validation import Slot
@@ -10,10 +10,6 @@ from farzoo.registry.validation import Slot
 SlotName = Literal["backbone", "head", "relation", "classifier"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Side = Annotated[int, Field(ge=16, le=4096)]
-OptionalShare = Annotated[
-    Annotated[float, Field(gt=0, lt=1)] | None,
-    BeforeValidator(lambda value: None if value == "none" else value),
-]
 
 SLOTS: tuple[SlotName, ...] = ("backbone", "head", "relation", "classifier")
 
@@ -40,7 +36,7 @@ class Stage(Options):
     batch_size: int = Field(default=16, ge=2)
     """Images in one step."""
     optimizer: Literal["adamw", "sgd"] = "adamw"
-    """Both are fused."""
+    """The optimiser."""
     lr: float = Field(default=1e-3, gt=0)
     """The highest learning rate."""
     backbone_lr: float | None = Field(default=None, gt=0)
@@ -58,9 +54,9 @@ class Stage(Options):
 class DecisionOptions(Options):
     """How probabilities become labels."""
 
-    threshold: OptionalShare = None
+    threshold: float | None = Field(default=None, gt=0, lt=1)
     """One threshold for all labels of a multi-label task. By default each is chosen for F1."""
-    min_recall: OptionalShare = None
+    min_recall: float | None = Field(default=None, gt=0, lt=1)
     """Lower the defects' thresholds until this recall is shown, or every held-out example is caught."""
     normal: str = "auto"
     """The label that means "no defect", or `none`. `auto` infers one such as `healthy`."""

@@ -1,6 +1,6 @@
 """From a recipe's name and a user's settings to a checked recipe."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from farzoo.errors import FarzooError
 from farzoo.registry.catalog import catalog
 from farzoo.registry.recipe import SLOTS, DecisionOptions, Recipe, SlotName, Stage
 from farzoo.registry.specs import PartSpec, Task
-from farzoo.registry.tables import Table, overlay, recipe_table
+from farzoo.registry.tables import Table, extend, overlay, recipe_table
 from farzoo.registry.validation import Slot, resolve_slot, validate
 
 _SIGNAL_WORDS = {"vector": "one vector", "per-label": "per-label features"}
@@ -17,7 +17,24 @@ _SIGNAL_WORDS = {"vector": "one vector", "per-label": "per-label features"}
 
 def resolve_recipe(reference: str | Path, changes: Mapping[str, Any] | None = None) -> Recipe:
     """The recipe with a table of changes laid over it. Parts that cannot work together are refused."""
-    table = overlay(recipe_table(reference), changes or {})
+    return resolve_table(extend(recipe_table(reference), changes or {}))
+
+
+def with_paths(recipe: Recipe, change: Callable[[Path], Any]) -> Recipe:
+    """The recipe with each path among its parts' options changed."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: changed(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [changed(item) for item in value]
+        return change(value) if isinstance(value, Path) else value
+
+    # Resolved again, because a recipe that was read from JSON holds its paths as text.
+    return resolve_table(changed(resolve_table(recipe.model_dump()).model_dump()))
+
+
+def resolve_table(table: Table) -> Recipe:
     shared = table.pop("training", {})
     for kind in (*SLOTS, "sample"):
         if kind in table:

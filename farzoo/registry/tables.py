@@ -1,7 +1,9 @@
 """Recipes as plain tables: finding one, and laying other tables over it."""
 
+import json
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,16 @@ from farzoo.registry.recipe import Recipe
 Table = dict[str, Any]
 
 
+def is_file_reference(reference: str | Path) -> bool:
+    return str(reference).lower().endswith(".toml") or ".toml:" in str(reference).lower()
+
+
 def recipe_table(reference: str | Path) -> Table:
     """The recipe with this name, or in `FILE.toml` or `FILE.toml:NAME`, laid over what it extends."""
     text = str(reference)
-    file, _, name = text.rpartition(":") if ".toml:" in text.lower() else (text, "", "")
-    if not file.lower().endswith(".toml"):
+    if not is_file_reference(text):
         return _inherit(text, {}, ()) | {"name": catalog().find("recipe", text).name}
+    file, _, name = (text, "", "") if text.lower().endswith(".toml") else text.rpartition(":")
     tables = _read(Path(file))
     if not name and len(tables) != 1:
         raise FarzooError(f"{file} holds {len(tables)} recipes ({', '.join(tables)}). Name one: {file}:NAME")
@@ -64,7 +70,20 @@ def _inherit(name: str, local: Mapping[str, Table], heirs: tuple[str, ...]) -> T
     else:
         table = dict(catalog().find("recipe", name).value)
     parent = table.pop("extends", None)
-    return overlay(_inherit(str(parent), local, (*heirs, name)) if parent else {}, table)
+    return extend(_inherit(str(parent), local, (*heirs, name)), table) if parent else table
+
+
+def extend(recipe: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
+    """Lays changes over a recipe. Those under `training` also replace what its stages set themselves."""
+    stages, shared = recipe.get("stages"), changes.get("training")
+    if isinstance(stages, Mapping) and isinstance(shared, Mapping):
+        replaced = {
+            name: {key: value for key, value in shared.items() if key in stage}
+            for name, stage in stages.items()
+            if isinstance(stage, Mapping)
+        }
+        recipe = overlay(recipe, {"stages": replaced})
+    return overlay(recipe, changes)
 
 
 def _part(table: Mapping[str, Any]) -> str:
@@ -93,8 +112,29 @@ def nest(settings: Mapping[str, Any]) -> Table:
             inner = inner.setdefault(parent, {})
             if not isinstance(inner, dict):
                 raise FarzooError(f"'{dotted}' cannot be set together with '{parent}'.")
-        inner[key] = _parse(dotted, value)
+        inner[key] = deepcopy(_parse(dotted, value))
     return table
+
+
+def as_settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The reverse of `nest`: dotted keys, with their values as text."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from as_settings(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, str(value) if isinstance(value, str | Path) else _as_toml(value)
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return (
+            "{"
+            + ", ".join(f"{key} = {_as_toml(item)}" for key, item in value.items() if item is not None)
+            + "}"
+        )
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_as_toml, value)) + "]"
+    return "none" if value is None else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _parse(key: str, value: Any) -> Any:

@@ -1,7 +1,8 @@
 """Checks settings against an options model, and words what is wrong with them."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from types import NoneType
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -24,6 +25,9 @@ def validate(model: type[Model], values: Any, where: str = "") -> Model:
     for key in values:
         if key not in model.model_fields:
             raise unknown_name("key", prefix + key, (prefix + name for name in model.model_fields))
+        kinds = get_args(model.model_fields[key].annotation)
+        if values[key] == "none" and NoneType in kinds and str not in kinds:
+            values[key] = None  # neither TOML nor a command line has another way to say it
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -29,7 +29,7 @@ class Descent:
         plan.pipeline.eval().requires_grad_(False)  # batch norm in a frozen part keeps its statistics
         self.learners.requires_grad_(True)
         self.feed = Feed(plan, job, plan.by_gradient[0], plan.open_blocks)
-        self.optimizer = make_optimizer(plan, job.runtime.device)
+        self.optimizer = make_optimizer(plan, job.runtime)
         self.scaler = torch.amp.GradScaler(job.runtime.device.type, enabled=job.runtime.precision == "fp16")
         self.places = plan.views.epoch(job.targets[job.train]) if plan.views else torch.arange(len(job.train))
         self.best: dict[str, Tensor] = {}

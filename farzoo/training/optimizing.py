@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from farzoo.data.table import UNKNOWN
+from farzoo.model.runtime import Runtime
 from farzoo.registry.recipe import Stage
 from farzoo.registry.specs import Task
 from farzoo.training.plan import StagePlan
@@ -23,7 +24,7 @@ def cross_entropy(scores: Tensor, targets: Tensor, *, task: Task, smoothing: flo
     return (losses * known).sum() / known.sum().clamp(min=1)
 
 
-def make_optimizer(plan: StagePlan, device: torch.device) -> torch.optim.Optimizer:
+def make_optimizer(plan: StagePlan, runtime: Runtime) -> torch.optim.Optimizer:
     stage = plan.stage
     groups = []
     for slot in plan.by_gradient:
@@ -41,9 +42,10 @@ def make_optimizer(plan: StagePlan, device: torch.device) -> torch.optim.Optimiz
                         "weight_decay": stage.weight_decay * is_weight,
                     }
                 )
-    fused = device.type != "meta"
+    fused = runtime.device.type != "meta"
     if stage.optimizer == "sgd":
-        return torch.optim.SGD(groups, momentum=stage.momentum, fused=fused)
+        # Fused SGD leaves its momentum uninitialised if loss scaling skips the first step.
+        return torch.optim.SGD(groups, momentum=stage.momentum, fused=fused and runtime.precision != "fp16")
     return torch.optim.AdamW(groups, betas=(stage.momentum, 0.999), fused=fused)
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from farzoo.data.copies import seen_before
 from farzoo.data.prepare import prepare
 from farzoo.errors import FarzooError
-from farzoo.evaluation.results import unseen
 from farzoo.evaluation.thresholds import normal_label
 from farzoo.model.storage import Evidence, Saved, make_record, read_model
 from farzoo.progress import log
@@ -68,8 +68,11 @@ def _new_evidence(
     found: Found, saved: Saved, data: str | Path, changes: Mapping[str, Any], device: str
 ) -> Evidence:
     """Scores of the images that are in no test split, and that the weights did not learn from."""
+    if found.run and found.run.request.options.group:  # without it, photos of one object would count as many
+        changes = {"group": found.run.request.options.group, **changes}
     table, is_own = read_for(found, data, changes)
-    table = table.take(np.isin(table.splits, ("val", "") if is_own else ("train", "val", "")))
+    barred = np.isin(table.splits, ("train", "test") if is_own else ("test",))
+    table = table.take(~(barred | ((table.groups != "") & np.isin(table.groups, table.groups[barred]))))
     if not len(table):
         raise FarzooError(
             f"{table.source} has no images to calibrate on. Test images are never used for that."
@@ -82,10 +85,16 @@ def _new_evidence(
             return (saved.model.pipeline(scorer.send(images)).cpu().numpy(),)
 
     (scores,), surveyed = run_over(table, saved.record.decoding, raw_scores, scorer.runtime.batch_size)
-    new = unseen(surveyed.fingerprints, saved.evidence.trained_fingerprints.numpy())
+    barred_images = torch.cat([saved.evidence.trained_fingerprints, saved.evidence.test_fingerprints])
+    groups = np.unique(prepare(table, surveyed).table.groups, return_inverse=True)[1]
+    new = ~np.isin(groups, groups[seen_before(surveyed.fingerprints, barred_images.numpy())])
     if not new.any():
         raise FarzooError(
-            f"The model was trained on all of these {len(table)} images, so none can calibrate it."
+            f"All of these {len(table)} images trained or test the model, so none can calibrate it."
+        )
+    if not new.all():
+        log.info(
+            f"{(~new).sum()} images are left out: they, or others of their group, trained or test the model."
         )
     met = np.concatenate([saved.evidence.held_out_fingerprints.numpy(), surveyed.fingerprints[new]])
     return replace(
@@ -93,7 +102,5 @@ def _new_evidence(
         held_out_fingerprints=torch.from_numpy(np.unique(met, axis=0)),
         scores=torch.from_numpy(scores[new]),
         targets=torch.from_numpy(table.targets[new]),
-        groups=torch.from_numpy(
-            np.unique(prepare(table, surveyed).table.groups[new], return_inverse=True)[1]
-        ),
+        groups=torch.from_numpy(groups[new]),
     )

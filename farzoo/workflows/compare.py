@@ -19,7 +19,7 @@ from farzoo.registry.tables import recipe_table
 from farzoo.workflows import runs
 from farzoo.workflows.models import open_model
 from farzoo.workflows.report import report_comparison
-from farzoo.workflows.requests import check_resumable, make_request
+from farzoo.workflows.requests import make_request, require_same
 from farzoo.workflows.samples import sample_folder
 from farzoo.workflows.train import resume_run, run_request, split_for
 
@@ -40,6 +40,9 @@ def compare(
     report: bool = True,
 ) -> dict[str, Any]:
     """Trains each recipe with each seed. One that fails is named under `failures`, and the others go on."""
+    if resume and out and not data:
+        begun = filter(None, map(runs.open_run, sorted(Path(out).glob("*"))))
+        data = next((run.request.data for run in begun), None)
     named = _by_name(recipes, has_data=data is not None)
     folder = _choose_folder(Path(out) if out else None, resume=resume)
     trials: dict[str, list[Trial]] = {name: [] for name in named}
@@ -103,20 +106,15 @@ def _choose_folder(out: Path | None, *, resume: bool) -> Path:
 def _trial(request: runs.Request, folder: Path, device: str, split: Path | None) -> Trial:
     start = time.perf_counter()
     if earlier := runs.open_run(folder):
-        check_resumable(earlier, request, settings_given=True, seed_given=True)
+        require_same(earlier, request)
         trained = resume_run(earlier, device, report=False)
     else:
         trained = run_request(request, folder, device, split, report=False)
     scored = Scored.load(folder / runs.SCORES)
     if not (folder / _SECONDS).exists():
-        seconds = {
-            "training": None
-            if earlier
-            else time.perf_counter() - start,  # the earlier part's time is unknown
-            "testing_per_image": _time_testing(request, folder, scored, device)
-            if request.seed == 0
-            else None,
-        }
+        training = None if earlier else time.perf_counter() - start  # an earlier part's time is unknown
+        testing = _time_testing(request, folder, scored, device) if request.seed == 0 else None
+        seconds = {"training": training, "testing_per_image": testing}
         write_text(folder / _SECONDS, json.dumps(seconds))
     record = read_record(folder / runs.MODEL)
     return Trial(trained.metrics, scored, json.loads((folder / _SECONDS).read_bytes()), record)

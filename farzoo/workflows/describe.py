@@ -7,6 +7,7 @@ from farzoo.errors import unknown_name
 from farzoo.registry.catalog import HOOKS, Entry, catalog
 from farzoo.registry.resolve import resolve_recipe
 from farzoo.registry.specs import Options, PartSpec
+from farzoo.registry.tables import is_file_reference
 
 _LISTS = {"recipes": ("recipe",), "parts": tuple(HOOKS), "plugins": ("plugin",)}
 
@@ -39,7 +40,7 @@ def _summary(entry: Entry) -> str:
 def show(name: str | Path) -> dict[str, Any]:
     """A recipe with every option filled in, a part with its options, or a model's record."""
     text = str(name)
-    if text in catalog().of_kind("recipe") or ".toml" in text.lower():
+    if text in catalog().of_kind("recipe") or is_file_reference(text):
         return {"kind": "recipe", **resolve_recipe(text).model_dump(mode="json")}
     for kind in HOOKS:
         if entry := catalog().of_kind(kind).get(text):

@@ -10,8 +10,8 @@ import torch
 
 from farzoo.data.splits import write_split
 from farzoo.data.spreadsheet import write_csv
-from farzoo.data.table import ImageTable
-from farzoo.errors import FarzooError
+from farzoo.data.table import SPLITS, ImageTable
+from farzoo.errors import FarzooError, is_out_of_memory
 from farzoo.evaluation.results import Results, unseen
 from farzoo.evaluation.thresholds import normal_label
 from farzoo.files import write_text
@@ -42,7 +42,7 @@ def fit_run(
             bench.recipe.decision, table.task, table.labels, table.targets[job.train + job.val]
         )
         folder = out or runs.new_folder(bench.recipe.name)
-        with runs.occupying(folder), _wording_failures(folder, bench.recipe.name):
+        with runs.occupying(folder), _wording_failures(folder, request):
             _begin(folder, request, bench)
             history = Trainer(bench.pipeline, bench.plans, job, Checkpoint(folder / runs.CHECKPOINT)).train()
             reader = Reader(job.runtime.place(Model(bench.pipeline)), bench.plans, job)
@@ -75,9 +75,10 @@ def _finish(bench: Workbench, reader: Reader, normal: int | None) -> Saved:
     scores, embeddings = reader(job.val, "Calibrating")
     fit_novelty(reader, embeddings)
     fingerprints = torch.from_numpy(bench.survey.fingerprints)
-    evidence = Evidence(
-        fingerprints[job.train], fingerprints[job.val], scores, job.targets[job.val], job.groups[job.val]
-    )
+    # A given split may put copies or other photos of a training object in validation. They prove nothing.
+    apart = ~torch.isin(job.groups[job.val], job.groups[job.train])
+    held_out = (values[apart] for values in (scores, job.targets[job.val], job.groups[job.val]))
+    evidence = Evidence(*(fingerprints[bench.table.splits == split] for split in SPLITS), *held_out)
     decision = settle(model, bench.recipe.decision, normal, evidence)
     record = make_record(model, bench.recipe, bench.decoding, decision, synthetic=bench.table.synthetic)
     return Saved(model, record, evidence)
@@ -103,15 +104,18 @@ def _write_results(folder: Path, results: Results, history: list[Epoch]) -> None
 
 
 @contextmanager
-def _wording_failures(folder: Path, recipe: str) -> Iterator[None]:
+def _wording_failures(folder: Path, request: runs.Request) -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise FarzooError(
             f"The GPU ran out of memory. Any checkpoint in {folder} is intact.\n"
             "Free the GPU and add --resume, or train again with --set training.batch_size=8 "
             "or a smaller image_size."
         ) from error
     except KeyboardInterrupt:
-        log.warning(f"Stopped. Go on with: farzoo train {recipe} --out {folder} --resume")
+        out = folder if request.command == "train" else folder.parent
+        log.warning(f"Stopped. To go on, repeat the command with: --out {out} --resume")
         raise

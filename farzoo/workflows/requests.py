@@ -8,8 +8,8 @@ from typing import Any
 from farzoo.data.options import DataOptions
 from farzoo.errors import FarzooError
 from farzoo.registry.recipe import Recipe
-from farzoo.registry.resolve import resolve_recipe
-from farzoo.registry.tables import nest
+from farzoo.registry.resolve import resolve_recipe, with_paths
+from farzoo.registry.tables import as_settings, is_file_reference, nest
 from farzoo.registry.validation import validate
 from farzoo.workflows.runs import Request, Run
 
@@ -34,34 +34,58 @@ def only_tables(settings: Mapping[str, Any], *names: str) -> list[dict[str, Any]
     return [tables.get(name, {}) for name in names]
 
 
+def data_path(data: str | Path | None) -> Path | None:
+    """Absolute, but a labels file that is a link stays where it is, since its images lie beside it."""
+    if not data:
+        return None
+    return Path(data).parent.resolve() / Path(data).name if Path(data).is_file() else Path(data).resolve()
+
+
 def make_request(
     recipe: str | Path, data: str | Path | None, settings: Mapping[str, Any], seed: int
 ) -> Request:
     changes = nest(settings)
     options = data_options(changes.pop("data", {}))
+    for table in (changes.get("training"), *_inner_tables(changes.get("stages"))):
+        if isinstance(table, dict) and "epochs" in table:
+            table.setdefault("min_steps", 0)  # a number of epochs that the user gives is meant exactly
     return Request(
-        recipe=resolve_recipe(recipe, changes),
-        data=Path(data).resolve() if data else None,
+        recipe=with_paths(resolve_recipe(recipe, changes), Path.absolute),
+        reference=str(Path(recipe).absolute() if is_file_reference(recipe) else recipe),
+        settings=dict(as_settings(changes)),
+        data=data_path(data),
         options=options,
         seed=seed,
     )
 
 
-def check_resumable(run: Run, asked: Request, *, settings_given: bool, seed_given: bool) -> None:
-    """A resumed run keeps its own settings, so any that the user repeats must be the same."""
+def _inner_tables(table: Any) -> list[Any]:
+    return list(table.values()) if isinstance(table, dict) else []
+
+
+def check_resumable(
+    run: Run, recipe: str | Path, data: str | Path | None, settings: Mapping[str, Any], seed: int | None
+) -> None:
+    """A resumed run keeps its own request, so whatever the user repeats must be the same."""
+    asked = run.request
+    if settings or str(recipe) != asked.recipe.name:
+        again = make_request(recipe, None, settings or asked.settings, 0)
+        asked = asked.model_copy(
+            update={"recipe": again.recipe} | ({"options": again.options} if settings else {})
+        )
+    given = {"data": data_path(data), "seed": seed}
+    require_same(
+        run, asked.model_copy(update={key: value for key, value in given.items() if value is not None})
+    )
+
+
+def require_same(run: Run, asked: Request) -> None:
     before, now = run.request.model_dump(mode="json"), asked.model_dump(mode="json")
-    differences = {
-        "recipe": before["recipe"]["name"] != now["recipe"]["name"],
-        "data": asked.data is not None and before["data"] != now["data"],
-        "seed": seed_given and before["seed"] != now["seed"],
-        "settings": settings_given
-        and (before["recipe"], before["options"]) != (now["recipe"], now["options"]),
-    }
-    for what, differs in differences.items():
-        if differs:
+    for field, words in {"data": "data", "seed": "seed", "recipe": "settings", "options": "settings"}.items():
+        if before[field] != now[field]:
             raise FarzooError(
-                f"The run in {run.folder} began with other {what}, so it cannot be resumed like this.\n"
-                f"Use: farzoo train {run.request.recipe.name} --out {run.folder} --resume"
+                f"The run in {run.folder} began with other {words}, so it cannot be resumed like this.\n"
+                f"To go on as it began: farzoo train {run.request.recipe.name} --out {run.folder} --resume"
             )
 
 

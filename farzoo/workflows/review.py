@@ -82,7 +82,7 @@ def review(
         batches += [_read(saved, scorer, pool.table)] if len(pool.table) else []
     known = saved.model.novelty.examples.cpu().numpy()
     findings = replace(findings, proposals=propose(batches, record.decision, known))
-    return _write(findings, Path(out) if out else runs.new_folder("review"))
+    return _write(findings, found.run, Path(out) if out else runs.new_folder("review"))
 
 
 def _require_empty(folder: Path) -> None:
@@ -150,9 +150,9 @@ def _read(saved: Saved, scorer: Scorer, table: ImageTable) -> Candidates:
     return Candidates(table, *read)
 
 
-def _write(findings: Findings, folder: Path) -> dict[str, Any]:
+def _write(findings: Findings, run: runs.Run | None, folder: Path) -> dict[str, Any]:
     _require_empty(folder)  # again, because the folds took a while
-    rows, command = write_table(findings, folder / TABLE), _train_command(findings, folder / TABLE)
+    rows, command = write_table(findings, folder / TABLE), _train_command(findings, run, folder / TABLE)
     write_review_page(findings, rows, command, folder / PAGE)
     return {
         "table": str(folder / TABLE),
@@ -176,9 +176,16 @@ def _write(findings: Findings, folder: Path) -> dict[str, Any]:
     }
 
 
-def _train_command(findings: Findings, table: Path) -> str:
+def _train_command(findings: Findings, run: runs.Run | None, table: Path) -> str:
     record = findings.record
-    words = ["farzoo", "train", record.recipe.name, "--data", table.as_posix()]
+    words = [
+        "farzoo",
+        "train",
+        run.request.reference if run else record.recipe.name,
+        "--data",
+        table.as_posix(),
+    ]
+    words += [f"--set={key}={value}" for key, value in run.request.settings.items()] if run else []
     # A table cannot state its task, and one label on each image reads as single-label.
     if record.task == "multi-label" and all(len(one.labels) == 1 for one in findings.labelled):
         words += ["--set", "data.task=multi-label"]

@@ -32,6 +32,10 @@ class Request(BaseModel):
     """What a run was asked to do. Unlike the model, it holds paths of this machine."""
 
     recipe: Recipe
+    reference: str
+    """The recipe's name or file, as `train` takes it."""
+    settings: dict[str, str]
+    """The user's changes to it, as `--set` takes them."""
     data: Path | None
     """None for the recipe's sample."""
     options: DataOptions

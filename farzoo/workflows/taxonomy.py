@@ -49,8 +49,8 @@ def build_taxonomy(
     source, out = Path(source), Path(out)
     if out.suffix.lower() not in (".owl", ".rdf"):
         raise FarzooError(f"The taxonomy is written as OWL, so {out} is the wrong name.\nEnd it with .owl.")
-    if out.exists() and source.exists() and out.samefile(source):
-        raise FarzooError(f"{out} is the ontology that is being read.\nGive --out another name.")
+    if out.exists():
+        raise FarzooError(f"{out} exists, and is never overwritten.\nDelete it, or give --out another name.")
     # Knowing the ontology, the reader does not cut a label such as "Beaches, dunes, sands" at its commas.
     options = validate(DataOptions, {**changes, "taxonomy": source}, "data")
     classes = read_table(Path(data), options, with_taxonomy=False).labels

@@ -10,6 +10,7 @@ from farzoo.data.read import read_table
 from farzoo.errors import FarzooError
 from farzoo.progress import log
 from farzoo.registry.resolve import check_task
+from farzoo.registry.tables import recipe_table
 from farzoo.workflows import runs
 from farzoo.workflows.requests import check_resumable, make_request
 from farzoo.workflows.samples import sample_folder
@@ -42,16 +43,21 @@ def train(
 ) -> Trained:
     """Trains a recipe on `data`, or on its synthetic sample. `settings` holds the keys of `--set`."""
     settings = {**(settings or {}), **({"data.taxonomy": taxonomy} if taxonomy else {})}
-    request = make_request(recipe, data, settings, seed or 0)
-    folder = Path(out) if out else None
-    earlier = None
+    folder, earlier = Path(out) if out else None, None
     if resume:
-        earlier = runs.open_run(folder) if folder else runs.latest_run(request.recipe.name, finished=False)
+        earlier = (
+            runs.open_run(folder) if folder else runs.latest_run(recipe_table(recipe)["name"], finished=False)
+        )
+        if earlier is None and not (data or settings):
+            raise FarzooError(
+                "There is no unfinished run to resume. Repeat the first command, without --resume."
+            )
         if earlier is None:
             log.info("There is no unfinished run to resume, so a new one starts.")
     if earlier is None:
+        request = make_request(recipe, data, settings, seed or 0)
         return run_request(request, folder, device, split_for(request, folder, split_from), report=report)
-    check_resumable(earlier, request, settings_given=bool(settings), seed_given=seed is not None)
+    check_resumable(earlier, recipe, data, settings, seed)
     return resume_run(earlier, device, report=report)
 
 
@@ -59,6 +65,7 @@ def resume_run(run: runs.Run, device: str, *, report: bool) -> Trained:
     if run.is_finished:
         log.info(f"The run in {run.folder} has already finished.")
         return _finished(run.folder)
+    log.info(f"Going on with {run.folder}, on {run.request.data or 'the synthetic sample'}.")
     split = run.folder / runs.SPLIT
     earlier_split = split if split.exists() else split_for(run.request, run.folder, None)
     return run_request(run.request, run.folder, device, earlier_split, report=report)

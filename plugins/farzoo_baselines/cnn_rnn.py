@@ -65,7 +65,7 @@ class CnnRnn(Classifier):
         image, previous, state = self.begin(features)
         barred = functional.pad(targets == -1, (0, 1))
         total = features.new_zeros(())
-        for position, token in enumerate(sequences.T[: int(lengths.max()) + 1]):
+        for position, token in enumerate(sequences.T[: self.options.max_labels + 1]):
             following, state = self.step(image, previous, state, barred)
             total = total - (following.gather(1, token[:, None])[:, 0] * (position <= lengths)).mean()
             previous, barred = token, barred.scatter(1, token[:, None], True)

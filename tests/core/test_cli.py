@@ -178,7 +178,7 @@ def test_compare_keeps_the_results_of_those_that_work_and_can_add_more(defects):
     assert len(Path("study/comparison.csv").read_text(encoding="utf-8").splitlines()) == 3
 
     farzoo("compare", "fast", *flags, code=2)
-    again = farzoo("compare", "fast", "plain.toml", *flags, "--resume")
+    again = farzoo("compare", "fast", "plain.toml", *flags[2:], "--resume")
     assert again.stderr.count("already finished") == 4
     assert "95% interval" in again.stdout
 

@@ -162,12 +162,21 @@ def test_calibrate_needs_only_the_file_and_changes_only_the_decision(run, defect
         farzoo.calibrate(alone, out="x", settings={"image_size": 9})
 
 
-def test_images_that_calibrated_a_model_cannot_test_it(run, defects, tmp_path):
+def test_calibration_and_test_images_stay_apart_even_in_a_copy_of_the_data(run, defects, tmp_path):
     assert farzoo.calibrate(run, defects, out="own.safetensors")["images"] == 12
     more = draw_defects(tmp_path, 70)
-    assert farzoo.calibrate(run, more, out="more.safetensors")["images"] == 70 - 36
-    with pytest.raises(FarzooError, match="none can test it"):
-        farzoo.evaluate(Path("more.safetensors"), more)
+    assert farzoo.calibrate(run, more, out="more.safetensors")["images"] == 70 - 36 - 12
+    assert farzoo.evaluate(Path("more.safetensors"), more)["images"] == 12, (
+        "the test images must still be unseen"
+    )
+
+
+def test_validation_photos_of_a_training_object_prove_no_recall(defects):
+    rows = (defects / "labels.csv").read_text().splitlines()[1:]
+    marked = [f"{row},{('train', 'val', 'test')[place % 3]},{place // 3}" for place, row in enumerate(rows)]
+    Path("leaky.csv").write_text("\n".join(["image,labels,split,group", *marked]))
+    run = farzoo.train("fast", "leaky.csv", settings=shrunk("fast", **{"data.images": defects}), device="cpu")
+    assert set(run.metrics["recall_bounds"].values()) == {0}
 
 
 def test_an_unsure_prediction_names_the_node_that_it_is_sure_of(classes):

@@ -5,7 +5,7 @@ import pytest
 import farzoo
 from farzoo import FarzooError
 from farzoo.registry.resolve import check_task, resolve_recipe
-from farzoo.registry.tables import nest
+from farzoo.registry.tables import as_settings, nest
 
 
 def resolve(recipe="jujube-farnet", **settings):
@@ -27,6 +27,17 @@ def test_another_part_drops_the_old_options_in_either_order():
 
 def test_shared_training_settings_reach_every_stage():
     assert {stage.batch_size for stage in resolve(training__batch_size="4").stages.values()} == {4}
+    stages = resolve(training__epochs="9", stages__head__epochs="3").stages
+    assert [stage.epochs for stage in stages.values()] == [9, 3, 9, 9]
+
+
+@pytest.mark.parametrize("name", ["jujube-farnet-paper", "forest-ontobag-paper"])
+def test_what_show_prints_can_be_given_to_set(name):
+    recipe = resolve(name)
+    assert (
+        resolve_recipe(name, nest(dict(as_settings(recipe.model_dump(mode="json", exclude_none=True)))))
+        == recipe
+    )
 
 
 @pytest.mark.parametrize("off", [{"relation": "none"}, {"relation__part": "none"}, {"relation": False}])

@@ -4,7 +4,9 @@ import signal
 from pathlib import Path
 
 import pytest
+import timm
 import torch
+from safetensors.torch import save_file
 
 import farzoo
 from farzoo import FarzooError
@@ -80,6 +82,30 @@ def test_a_process_killed_in_mid_save_resumes_to_the_unbroken_weights(defects, c
     assert "Resuming in the stage 'head', after 1 epochs" in caplog.text
     assert model(resumed) == model(train(defects, "unbroken"))
     assert not list(resumed.folder.glob(".*"))
+
+
+def test_a_recipe_file_with_local_weights_resumes_from_anywhere_but_not_once_edited(
+    defects, fail_in, monkeypatch
+):
+    save_file(timm.create_model("test_resnet").state_dict(), "start.safetensors")
+    recipe = Path("mine.toml").absolute()
+    recipe.write_text(
+        'extends = "fast"\nimage_size = 48\nbackbone = {name = "test_resnet", weights = "start.safetensors"}'
+    )
+    fail_in("head", 2)
+    with pytest.raises(KeyboardInterrupt):
+        farzoo.train(recipe, defects, out="run", settings={"training.epochs": 2})
+    recipe.write_text(recipe.read_text().replace("48", "40"))
+    with pytest.raises(FarzooError, match="other settings"):
+        farzoo.train(recipe, out="run", resume=True)
+    monkeypatch.chdir("run")
+    farzoo.train("mine", out=".", resume=True)
+    assert farzoo.show(".")["recipe"]["backbone"]["weights"] == "start.safetensors"
+
+
+def test_resuming_nothing_does_not_train_on_the_sample():
+    with pytest.raises(FarzooError, match="no unfinished run"):
+        farzoo.train(RECIPE, out="run", resume=True)
 
 
 def test_too_little_gpu_memory(defects, fail_in):

@@ -142,7 +142,7 @@ def test_a_wrong_class_comes_first_and_the_taxonomy_survives(classes):
         ["red"],
     )
     assert read("out/review.csv")[0]["image"] == first["image"]
-    assert found["train"] == "farzoo train forest-ontobag --data out/review.csv"
+    assert found["train"].startswith("farzoo train forest-ontobag --data out/review.csv --set=image_size=48")
     back = read_table(Path("out/review.csv"))
     assert (back.task, back.taxonomy) == ("single-label", farzoo.load(run).record.tree)
 

@@ -71,7 +71,9 @@ def test_build_takes_the_options_for_reading_data(photos, trees, write):
     assert json.loads(result.stdout)["edges"] == [["conifer", "tree"], ["fir", "conifer"], ["oak", "tree"]]
 
 
-@pytest.mark.parametrize(("out", "cause"), [("big.owl", "is being read"), ("mine.ttl", "End it with .owl")])
+@pytest.mark.parametrize(
+    ("out", "cause"), [("big.owl", "never overwritten"), ("mine.ttl", "End it with .owl")]
+)
 def test_build_refuses_a_wrong_destination(photos, write, out, cause):
     source = write("big.owl", "precious")
     result = run("build", photos, "--from", source, "--out", out)
