@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from farzoo.data.images import ImageError, decode_all, find_images
+from farzoo.errors import FarzooError
 from farzoo.inference.record import Record
 
 Source = str | PathLike[str] | bytes | Image.Image | np.ndarray
@@ -108,8 +109,12 @@ class Predictor:
 def _expand(images: Any) -> Iterator[Path | bytes | Image.Image | np.ndarray]:
     if isinstance(images, str | PathLike):
         yield from find_images([Path(images)])
-    elif isinstance(images, bytes | Image.Image) or (isinstance(images, np.ndarray) and images.ndim < 4):
+    elif isinstance(images, bytes | Image.Image) or (
+        isinstance(images, np.ndarray) and images.ndim in (2, 3)
+    ):
         yield images
-    else:
+    elif isinstance(images, Iterable) and getattr(images, "ndim", 1):
         for image in images:
             yield from _expand(image)
+    else:
+        raise FarzooError("Give paths, bytes, PIL images, or NumPy arrays of height x width x 3.")

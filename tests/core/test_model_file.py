@@ -77,7 +77,16 @@ def test_files_that_cannot_be_opened_say_why(run):
 def test_paths_bytes_images_and_arrays_give_the_same_scores(run, defects):
     path, model = defects / "000.png", farzoo.load(run)
     image = Image.open(path)
-    forms = (path, str(path), path.read_bytes(), image, np.array(image), np.array(image)[None], [image])
+    forms = (
+        path,
+        str(path),
+        path.read_bytes(),
+        image,
+        np.array(image),
+        np.array(image)[None],
+        [image],
+        np.array([path]),
+    )
     scores = [model.predict(form)[0].scores for form in forms]
     assert scores == [scores[0]] * len(forms)
     assert len(model.predict(defects)) == 60
