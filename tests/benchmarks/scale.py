@@ -24,7 +24,7 @@ from PIL import Image, ImageChops
 from farzoo.data.read import read_table
 from farzoo.data.spreadsheet import write_csv
 
-TINY = "--set backbone.name=test_convnet --set backbone.pretrained=false --set epochs_scale=0.01"
+TINY = "--set backbone.name=test_resnet --set backbone.pretrained=false --set epochs_scale=0.01"
 
 FIT = """
 import sys, torch
