@@ -27,7 +27,8 @@ def calibrate(
     )
     if as_json:
         return print_json(rule)
-    table = new_table("Label", "Threshold", "Recall at least")
+    columns = {"thresholds": "Threshold", "recall_bounds": "Recall at least", "false_alarms": "False alarms"}
+    table = new_table("Label", *columns.values())
     for name in rule["thresholds"] | rule["recall_bounds"]:
-        table.add_row(name, figure(rule["thresholds"].get(name)), figure(rule["recall_bounds"].get(name)))
+        table.add_row(name, *(figure(rule[key].get(name)) for key in columns))
     out.print(table)

@@ -97,7 +97,9 @@ def fetch(recipe: Recipe, settings: common.Settings = None, as_json: common.Json
     if as_json:
         return print_json(fetched)
     out.print(f"Ready: {', '.join(fetched['backbones'])}", soft_wrap=True)
-    out.print(f"Downloads are kept in {' and '.join(fetched['folders'].values())}", soft_wrap=True)
+    out.print(
+        f"Downloads are kept in {' and '.join(dict.fromkeys(fetched['folders'].values()))}", soft_wrap=True
+    )
 
 
 def _print_summary(summary: dict[str, Any], as_json: bool) -> None:

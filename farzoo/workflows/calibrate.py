@@ -53,7 +53,8 @@ def calibrate(
     decision = settle(saved.model, options, normal, evidence)
     recipe = record.recipe.model_copy(update={"decision": options})
     record = make_record(saved.model, recipe, record.decoding, decision, synthetic=record.synthetic)
-    Saved(saved.model, record, evidence).write(target)
+    saved = Saved(saved.model, record, evidence)
+    saved.write(target)
     log.info(f"Fitted on {len(evidence.scores)} held-out images, and saved as {target}.")
     return {
         "model": record.marked_id,
@@ -61,6 +62,17 @@ def calibrate(
         "normal": record.normal_label,
         "thresholds": dict(zip(record.labels, decision.thresholds, strict=True)),
         "recall_bounds": decision.recall_bounds,
+        "false_alarms": _false_alarms(saved),
+    }
+
+
+def _false_alarms(saved: Saved) -> dict[str, float | None]:
+    """What a threshold costs: the share of held-out images without a label that are given it."""
+    probabilities = saved.model.calibration.cpu()(saved.evidence.scores).numpy()
+    given, absent = saved.record.decision.given(probabilities), saved.evidence.targets.numpy() == 0
+    return {
+        label: float(given[absent[:, place], place].mean()) if absent[:, place].any() else None
+        for place, label in enumerate(saved.record.labels)
     }
 
 

@@ -1,8 +1,9 @@
 """A backbone around one network: resize, normalise, run, and lay the result out as maps."""
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import torch
@@ -41,7 +42,8 @@ class NetworkBackbone(Backbone):
     def loading_weights(self, name: str) -> Iterator[None]:
         """Words any failure to get the weights. Going on with random ones would be a silent wrong result."""
         try:
-            yield
+            with redirect_stdout(sys.stderr):  # torch announces a download on stdout, which is for results
+                yield
         except Exception as error:
             if not self.needs_weights:
                 raise

@@ -155,6 +155,7 @@ def test_calibrate_needs_only_the_file_and_changes_only_the_decision(run, defect
         farzoo.load(file).predict(defects / "000.png")[0] for file in (alone, "strict.safetensors")
     )
     assert (after.labels, after.scores) == (["blue", "green", "red"], before.scores)
+    assert set(strict["false_alarms"].values()) == {1.0}
     assert after.model == strict["model"] != before.model
     with pytest.raises(FarzooError, match="never overwritten"):
         farzoo.calibrate(alone, out=alone)
