@@ -1,7 +1,5 @@
 """Chooses the device and the precision."""
 
-import ctypes
-import platform
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
@@ -11,10 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from farzoo.errors import FarzooError
+from farzoo.model.heap import Heap
 from farzoo.registry.recipe import Precision
 
 Module = TypeVar("Module", bound=nn.Module)
 
+_heap = cache(Heap)
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -41,8 +41,6 @@ class Runtime:
         return torch.autocast(kind, dtype=_DTYPES[self.precision] if reduced else None, enabled=reduced)
 
     def place(self, module: Module) -> Module:
-        if self.device.type == "cpu":
-            _reuse_freed_memory()
         module.to(self.device)
         for layer in module.modules():
             if isinstance(layer, nn.Conv2d):  # other 4-D and 5-D tensors are not ours to rearrange
@@ -51,17 +49,10 @@ class Runtime:
 
     def send(self, batch: Tensor) -> Tensor:
         """Moves a batch to the device. Images and maps get the layout that convolutions are fastest in."""
+        if self.device.type == "cpu":
+            _heap().trim_now_and_then()
         batch = batch.to(self.device)
         return batch.contiguous(memory_format=self._layout) if batch.ndim == 4 else batch
-
-
-@cache
-def _reuse_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and the page faults cost a fifth of the time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # from malloc.h
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
 
 
 def choose_runtime(device: str = "auto", precision: Precision = "auto") -> Runtime:
