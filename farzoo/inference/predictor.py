@@ -113,7 +113,7 @@ def _expand(images: Any) -> Iterator[Path | bytes | Image.Image | np.ndarray]:
         isinstance(images, np.ndarray) and images.ndim in (2, 3)
     ):
         yield images
-    elif isinstance(images, Iterable) and getattr(images, "ndim", 1):
+    elif isinstance(images, Iterable) and getattr(images, "ndim", 1) != 0:
         for image in images:
             yield from _expand(image)
     else:
