@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class FarzooError(Exception):
@@ -19,3 +20,12 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> FarzooError:
 def is_out_of_memory(error: Exception) -> bool:
     """CUDA's error has a class of its own, but Apple's is a plain RuntimeError."""
     return type(error).__name__ == "OutOfMemoryError" or "out of memory" in str(error)
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Stops with the install command if any of an optional extra's modules is missing."""
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise FarzooError(
+            f"This needs farzoo's '{extra}' extra, and {', '.join(missing)} is not installed.\n"
+            f'In farzoo\'s folder, run: pip install ".[{extra}]"'
+        )
