@@ -1,7 +1,8 @@
 """The light records that plugins' hooks return. Nothing here imports torch."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -37,6 +38,8 @@ class PartSpec(Spec):
     takes: Signal
     gives: Signal
     tasks: tuple[Task, ...] = TASKS
+    examples: Sequence[Mapping[str, Any]] = ({},)
+    """The options with which `farzoo plugin check` builds it. Each should be small, and need no download."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,6 +52,8 @@ def farzoo_backbones() -> list[PartSpec]:
         ("alexnet", "AlexNet's convolutions, from torchvision", "networks:AlexNet", NetworkOptions),
         ("ensemble", "Several backbones side by side", "ensemble:Ensemble", EnsembleOptions),
     )
+    tiny = [{"name": "test_resnet"}, {"name": "test_vit", "size": 32}]
+    examples = {"timm": tiny, "ensemble": [{"members": [{"part": "timm", **one} for one in tiny]}]}
     return [
         PartSpec(
             name=name,
@@ -60,6 +62,7 @@ def farzoo_backbones() -> list[PartSpec]:
             options=options,
             takes="images",
             gives="maps",
+            examples=examples.get(name, [{}]),
         )
         for name, summary, target, options in backbones
     ]
