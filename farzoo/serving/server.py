@@ -1,0 +1,56 @@
+"""uvicorn, set up for clients that may stall or vanish."""
+
+import asyncio
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+
+class _Connection(H11Protocol):
+    """Hangs up on a client that keeps the server waiting.
+
+    uvicorn would wait for ever for a request's headers, for the rest of a refused upload, or for the
+    client to read its answer.
+    """
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        # asyncio skips this on a socket from `create_server`, and each answer would wait for an ACK.
+        transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._start_waiting()
+
+    def on_response_complete(self) -> None:
+        self._patience.cancel()
+        self._start_waiting()
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._patience.cancel()
+        super().connection_lost(exc)
+
+    def _start_waiting(self) -> None:
+        self._patience = self.loop.call_later(self.timeout_keep_alive, self._hang_up_if_stalled)
+
+    def _hang_up_if_stalled(self) -> None:
+        if self.cycle and not self.cycle.response_complete and not self.flow.write_paused:
+            self._start_waiting()  # the route has the request, and its own time limit
+        else:
+            self.transport.abort()
+
+
+def create_server(app: FastAPI, timeout: float) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        loop="asyncio",
+        http=_Connection,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=timeout,  # type: ignore[arg-type]
+    )
+    return uvicorn.Server(config)
