@@ -1,20 +1,42 @@
 """The command `predict`."""
 
+import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-import farzoo
 from farzoo.cli import common
 from farzoo.cli.common import command, err, out
+from farzoo.errors import FarzooError
 from farzoo.progress import progress
 
 if TYPE_CHECKING:
     from farzoo.inference.predictor import Prediction
+    from farzoo.workflows.predict import Predictions
+
+_ADDRESS = re.compile(r"auto|local|[^/\\]+:\d+")
+
+
+class PredictCommand(TyperCommand):
+    """Lets --ray go without a value, which Typer cannot. An existing path after it is never its address."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for place, word in enumerate(args[: args.index("--") if "--" in args else None]):
+            if word != "--ray":
+                continue
+            following = args[place + 1] if place + 1 < len(args) else "-"
+            exists = Path(following).exists()
+            if exists and _ADDRESS.fullmatch(following):
+                ctx.fail(f"'{following}' is an address and a path. Write --ray={following} or ./{following}")
+            if exists or following.startswith("-"):
+                args = [*args[:place], "--ray=local", *args[place + 1 :]]
+        return super().parse_args(ctx, args)
 
 
 @command
@@ -25,21 +47,35 @@ def predict(
     show_path: Annotated[
         bool, typer.Option("--path", help="Print each image's way down the taxonomy, with probabilities.")
     ] = False,
+    tile: Annotated[
+        int | None, typer.Option(metavar="N", help="Map one large image in squares of N pixels.")
+    ] = None,
+    bands: Annotated[
+        str | None, typer.Option(metavar="R,G,B", help="With --tile: three band numbers, such as 4,3,2.")
+    ] = None,
+    address: Annotated[
+        str | None,
+        typer.Option(
+            "--ray", metavar="[ADDRESS]", help="Work on a Ray cluster: HOST:PORT, auto, or else a local one."
+        ),
+    ] = None,
     device: common.Device = "auto",
     as_json: common.Json = False,
 ) -> None:
     """Label images. Prints CSV, or a line for each image on a terminal."""
-    from farzoo.workflows.predict import image_files, output_file, write_csv_rows, write_json_rows
+    from farzoo.workflows.predict import output_file, write_csv_rows, write_json_rows
 
-    files = image_files(paths)
     failures = 0
+    hints: Counter[str] = Counter()
 
-    def watched(predictions: Iterable["Prediction"]) -> Iterator["Prediction"]:
+    def watched(predictions: "Predictions") -> Iterator["Prediction"]:
         nonlocal failures
         # Lines that scroll by on a terminal are their own progress, and would garble a bar.
-        with progress("Predicting", len(files) if target or not out.is_terminal else 0) as advance:
+        with progress("Predicting", predictions.count if target or not out.is_terminal else 0) as advance:
             for prediction in predictions:
                 failures += prediction.error is not None
+                if prediction.hint:
+                    hints[prediction.hint] += 1
                 advance(1)
                 if show_path and target and not as_json:
                     out.print(_line(prediction), soft_wrap=True)
@@ -47,24 +83,60 @@ def predict(
 
     with ExitStack() as stack:
         file = stack.enter_context(output_file(target, as_json=as_json)) if target else sys.stdout
-        predictor = farzoo.load(model, device=device)
-        predictions = watched(predictor.stream(files))
+        made = stack.enter_context(closing(_start(model, paths, target, tile, bands, address, device)))
         if as_json:
-            write_json_rows(predictions, file)
+            write_json_rows(watched(made), file)
         elif not target and (show_path or out.is_terminal):
-            for prediction in predictions:
+            for prediction in watched(made):
                 out.print(_line(prediction), soft_wrap=True)
         else:
-            write_csv_rows(predictions, predictor.record, file)
+            write_csv_rows(watched(made), made.record, file, tiled=tile is not None)
     if target:
-        err.print(f"Wrote {len(files)} rows to {target}.", soft_wrap=True)
+        err.print(f"Wrote {made.count} rows to {target}.", soft_wrap=True)
+    for hint, count in hints.items():
+        err.print(f"Sent {count} of {made.count} to review as {hint}.", style="yellow", soft_wrap=True)
     if failures:
-        err.print(f"{failures} of {len(files)} files could not be read. Their rows say why.", style="red")
+        what = "files" if tile is None else "tiles"
+        err.print(f"{failures} of {made.count} {what} could not be read. Their rows say why.", style="red")
         raise typer.Exit(1)
 
 
+def _start(
+    model: str,
+    paths: list[Path],
+    target: Path | None,
+    tile: int | None,
+    bands: str | None,
+    address: str | None,
+    device: str,
+) -> "Predictions":
+    from farzoo.workflows.predict import predict_files
+    from farzoo.workflows.spread import predict_on_ray
+    from farzoo.workflows.tiles import map_tiles
+
+    if tile is not None:
+        if address is not None or len(paths) > 1:
+            raise FarzooError("--tile maps one image on this machine. Give it one file, and no --ray.")
+        return map_tiles(model, paths[0], tile, target, _band_numbers(bands), device)[0]
+    if bands is not None:
+        raise FarzooError("--bands works only with --tile N.")
+    if address is not None:
+        return predict_on_ray(model, paths, address=address, device=device)
+    return predict_files(model, paths, device)
+
+
+def _band_numbers(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(number) for number in text.split(",")]
+    except ValueError:
+        raise FarzooError(f"--bands takes three numbers, such as 4,3,2, but was given '{text}'.") from None
+
+
 def _line(prediction: "Prediction") -> str:
-    if prediction.error:
+    tile = prediction.tile
+    if tile and tile.no_data:
+        verdict = "no data"
+    elif prediction.error:
         verdict = f"error: {prediction.error}"
     elif prediction.path:
         verdict = " > ".join(f"{node} {probability:.2f}" for node, probability in prediction.path)
@@ -76,6 +148,8 @@ def _line(prediction: "Prediction") -> str:
         "review": prediction.review,
         "unlike the training images": (prediction.novelty or 0) > 1,
         f"sure of {prediction.sure_of}": prediction.sure_of,
+        f"{prediction.hint}": prediction.hint,
     }
     said = "; ".join(remark for remark, holds in remarks.items() if holds)
-    return f"{prediction.image}: {verdict}" + (f"  ({said})" if said else "")
+    place = f", row {tile.row}, column {tile.column}" if tile else ""
+    return f"{prediction.image}{place}: {verdict}" + (f"  ({said})" if said else "")

@@ -20,9 +20,12 @@ from farzoo.errors import FarzooError
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
-_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
-_TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+MISSING = "the file is missing"
+_TOO_LARGE = (
+    f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; `predict --tile N` maps such an image"
+)
 _TIFF_GREY, _TIFF_RGB, _TIFF_CMYK = 1, 2, 5
 _TIFF_ALPHAS = ((1,), (2,))
 
@@ -63,7 +66,7 @@ def image_errors() -> Iterator[None]:
     except ImageError:
         raise
     except FileNotFoundError as error:
-        raise ImageError("the file is missing") from error
+        raise ImageError(MISSING) from error
     except Image.DecompressionBombError as error:
         raise ImageError(_TOO_LARGE) from error
     except UnidentifiedImageError as error:
@@ -101,7 +104,7 @@ def _open(file: BinaryIO) -> Opened:
     file.seek(0)
     if not start:
         raise ImageError("the file is empty")
-    if start.startswith(_TIFF_STARTS):
+    if start.startswith(TIFF_STARTS):
         return _open_tiff(file)
     if start[4:8] == b"ftyp" and start[8:12] in _HEIC_BRANDS and b"avif" not in start:
         return _open_heic(file)
@@ -161,13 +164,17 @@ def _open_tiff(file: BinaryIO) -> Opened:
     def read() -> NDArray[Any]:
         samples = page.asarray(maxworkers=1)
         samples = np.moveaxis(samples, 0, -1) if page.axes.startswith("S") else samples
-        # GIS programs mark near-infrared as alpha. True alpha is nearly all clear or opaque.
-        if has_alpha and np.isin(samples[..., -1], (0, opaque_value(samples))).mean() < 0.8:
+        if has_alpha and not is_true_alpha(samples[..., -1]):
             raise ImageError(bands)
         return samples
 
     orientation = int(page.tags.valueof("Orientation", 1))
     return Opened((page.imagewidth, page.imagelength), orientation, "", deep, None, read)
+
+
+def is_true_alpha(band: NDArray[Any]) -> bool:
+    """GIS programs mark near-infrared as alpha. True alpha is nearly all clear or opaque."""
+    return bool(np.isin(band, (0, opaque_value(band))).mean() >= 0.8)
 
 
 def opaque_value(samples: NDArray[Any]) -> float:

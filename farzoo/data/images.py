@@ -1,7 +1,9 @@
 """The one decoder: any image to upright 8-bit RGB at the model's size."""
 
 import io
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +17,26 @@ from farzoo.data.threads import map_in_threads
 from farzoo.data.walk import find_images
 from farzoo.registry.specs import Options
 
-__all__ = ["Decoding", "ImageError", "Source", "decode", "decode_all", "find_images", "resized", "to_rgb"]
+__all__ = [
+    "Decoded",
+    "Decoding",
+    "ImageError",
+    "Source",
+    "decode",
+    "decode_all",
+    "decode_with_hints",
+    "find_images",
+    "resized",
+    "to_rgb",
+]
 
 Source = Path | bytes | Image.Image | np.ndarray
 
 BACKGROUND = (255, 255, 255)
 # Smaller JPEGs are decoded in full, so that a file and its pixels give the very same scores.
 _REDUCE_ABOVE_PIXELS = 1_000_000
+# How many times the training images' side is far larger. Cameras give far more pixels than data sets keep.
+_FAR_LARGER, _FAR_LARGER_FROM_CAMERA = 8, 32
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -42,31 +57,61 @@ class Decoding(Options):
     """The values that become black and white, in integer images of more than 8 bits."""
     float_range: tuple[float, float] = (0, 1)
     """The same for floating-point images."""
+    trained_sides: tuple[PositiveInt, PositiveInt] | None = None
+    """The training images' sides, as the root of their area: the median and the 95th percentile."""
+
+
+@dataclass(frozen=True)
+class Decoded:
+    pixels: NDArray[np.uint8]
+    hint: str | None = None
+    """For an image so much larger than those of training that it may hold many subjects: what to do."""
 
 
 def decode(source: Source, decoding: Decoding) -> NDArray[np.uint8]:
     """The whole image, squashed to height x width x 3. Raises ImageError."""
-    if isinstance(source, np.ndarray):
-        with image_errors():
-            return resized(_flattened(_from_samples(source, decoding)), decoding)
-    if isinstance(source, Image.Image):
-        with image_errors():
-            source.load()  # so that the caller's JPEG is not reduced in place
-            return resized(to_rgb(from_pillow(source), decoding), decoding)
-    with open_image(source if isinstance(source, bytes) else Path(source)) as opened:
-        return resized(to_rgb(opened, decoding), decoding)
+    return _decode(source, decoding).pixels
 
 
 def decode_all(sources: Iterable[Source], decoding: Decoding) -> Iterator[NDArray[np.uint8] | ImageError]:
     """Each source's pixels or its error, in order. Holds only a few images at a time."""
+    return (one.pixels if isinstance(one, Decoded) else one for one in decode_with_hints(sources, decoding))
 
-    def attempt(source: Source) -> NDArray[np.uint8] | ImageError:
+
+def decode_with_hints(sources: Iterable[Source], decoding: Decoding) -> Iterator[Decoded | ImageError]:
+    def attempt(source: Source) -> Decoded | ImageError:
         try:
-            return decode(source, decoding)
+            return _decode(source, decoding)
         except ImageError as error:
             return ImageError(str(error))  # without the traceback, which holds the pixels
 
     return map_in_threads(attempt, sources)
+
+
+def _decode(source: Source, decoding: Decoding) -> Decoded:
+    def finish(opened: Opened) -> Decoded:
+        return Decoded(resized(to_rgb(opened, decoding), decoding), _size_hint(opened, decoding))
+
+    if isinstance(source, np.ndarray):
+        with image_errors():
+            image = _from_samples(source, decoding)
+            return finish(Opened(image.size, image=image))
+    if isinstance(source, Image.Image):
+        with image_errors():
+            source.load()  # so that the caller's JPEG is not reduced in place
+            return finish(from_pillow(source))
+    with open_image(source if isinstance(source, bytes) else Path(source)) as opened:
+        return finish(opened)
+
+
+def _size_hint(opened: Opened, decoding: Decoding) -> str | None:
+    if decoding.trained_sides is None:
+        return None
+    usual, large = decoding.trained_sides
+    factor = _FAR_LARGER_FROM_CAMERA if opened.camera else _FAR_LARGER
+    if math.prod(opened.size) < (factor * large) ** 2:
+        return None
+    return f"far larger than the training images; to map it, use --tile {usual}"
 
 
 def to_rgb(opened: Opened, decoding: Decoding) -> Image.Image:

@@ -49,12 +49,16 @@ def choose_decoding(
     headers = {
         path: header for path in _spread(list(table.paths), _HEADERS_SAMPLED) if (header := _header(path))
     }
+    sizes = [size for size, _ in headers.values()]
     if isinstance(image_size, int):
-        height, width = _usual_shape([size for size, _ in headers.values()], image_size, max_enlargement)
+        height, width = _usual_shape(sizes, image_size, max_enlargement)
     else:
         height, width = image_size
     deep = _spread([path for path, (_, is_deep) in headers.items() if is_deep], _DEEP_IMAGES_SAMPLED)
-    return Decoding(height=height, width=width, **_value_ranges(deep))
+    sides = sorted(round(math.sqrt(math.prod(size))) for size in sizes)
+    # The large ones count, or a set of mixed sizes would send its own kind to review.
+    trained_sides = (sides[len(sides) // 2], sides[int(len(sides) * 0.95)]) if sides else None
+    return Decoding(height=height, width=width, trained_sides=trained_sides, **_value_ranges(deep))
 
 
 def _spread(paths: list[Path], most: int) -> list[Path]:

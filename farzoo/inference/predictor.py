@@ -1,7 +1,7 @@
 """From images to predictions, around any function that scores a batch."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice, tee
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from farzoo.data.images import ImageError, decode_all, find_images
+from farzoo.data.images import Decoded, ImageError, decode_with_hints, find_images
+from farzoo.data.tiles import Tile
 from farzoo.errors import FarzooError
 from farzoo.inference.record import Record
 
@@ -35,6 +36,10 @@ class Prediction:
     """With a taxonomy, for a label that is in doubt: the deepest node above it that is not."""
     novelty: float | None = None
     """Above 1, the image is unlike those of training."""
+    hint: str | None = None
+    """For an image that is in review for its size: what to do."""
+    tile: Tile | None = None
+    """On a map: the part of the image that this is about."""
 
     def to_json(self) -> dict[str, Any]:
         fields = {
@@ -43,6 +48,10 @@ class Prediction:
         if self.path is not None:
             fields["path"] = [{"node": node, "probability": probability} for node, probability in self.path]
             fields["sure_of"] = self.sure_of
+        if self.hint:
+            fields["hint"] = self.hint
+        if self.tile:
+            fields["tile"] = asdict(self.tile)
         return fields
 
 
@@ -64,21 +73,25 @@ class Predictor:
         """One prediction for each image: files, folders, encoded bytes, PIL images or arrays."""
         return list(self.stream(images))
 
-    def stream(self, images: Source | Iterable[Source]) -> Iterator[Prediction]:
+    def stream(self, images: Source | Iterable[Source]) -> Generator[Prediction, None, None]:
         """Like `predict`, but gives each prediction as soon as it is made, in constant memory."""
         to_name, to_decode = tee(_expand(images))
         names = (
             str(source) if isinstance(source, Path) else str(place) for place, source in enumerate(to_name)
         )
-        decoded = zip(names, decode_all(to_decode, self.record.decoding), strict=True)
-        while batch := list(islice(decoded, self.batch_size)):
-            readable = [pixels for _, pixels in batch if not isinstance(pixels, ImageError)]
+        yield from self.judge(zip(names, decode_with_hints(to_decode, self.record.decoding), strict=True))
+
+    def judge(self, images: Iterator[tuple[str, Decoded | ImageError]]) -> Iterator[Prediction]:
+        """The predictions for images that are named and decoded already."""
+        while batch := list(islice(images, self.batch_size)):
+            readable = [image.pixels for _, image in batch if isinstance(image, Decoded)]
             answers = zip(*self.score(np.stack(readable)), strict=True) if readable else iter(())
-            for name, pixels in batch:
-                if isinstance(pixels, ImageError):
-                    yield Prediction(name, self.record.marked_id, error=str(pixels))
+            for name, image in batch:
+                if isinstance(image, ImageError):
+                    yield Prediction(name, self.record.marked_id, error=str(image))
                 else:
-                    yield self.prediction(name, *next(answers))
+                    prediction = self.prediction(name, *next(answers))
+                    yield replace(prediction, review=True, hint=image.hint) if image.hint else prediction
 
     def prediction(self, name: str, scores: NDArray[np.float32], novelty: float) -> Prediction:
         """The verdict on one image's probabilities."""

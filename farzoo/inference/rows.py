@@ -1,5 +1,6 @@
 """Predictions as the rows of a table."""
 
+from farzoo.data.tiles import TILE_COLUMNS
 from farzoo.inference.predictor import Prediction
 from farzoo.inference.record import Record
 
@@ -11,8 +12,19 @@ def _has_tree(record: Record) -> bool:
     return record.task == "single-label" and record.taxonomy is not None
 
 
-def header(record: Record) -> list[str]:
-    return [*COLUMNS, *(f"p:{label}" for label in record.labels), *([SURE_OF] if _has_tree(record) else [])]
+def header(record: Record, *, tiled: bool = False) -> list[str]:
+    return [
+        *COLUMNS,
+        *(TILE_COLUMNS if tiled else ()),
+        *(f"p:{label}" for label in record.labels),
+        *([SURE_OF] if _has_tree(record) else []),
+    ]
+
+
+def is_header(columns: list[str]) -> bool:
+    """Whether `header` gives these columns for some model."""
+    fixed = tuple(column for column in columns if not column.startswith("p:") and column != SURE_OF)
+    return fixed in (COLUMNS, COLUMNS + TILE_COLUMNS)
 
 
 def row(prediction: Prediction, record: Record) -> list[object]:
@@ -22,6 +34,7 @@ def row(prediction: Prediction, record: Record) -> list[object]:
         prediction.review,
         prediction.error,
         prediction.model,
+        *(vars(prediction.tile).values() if prediction.tile else ()),
         *(f"{prediction.scores[label]:.6f}" if prediction.scores else None for label in record.labels),
         *([prediction.sure_of] if _has_tree(record) else []),
     ]

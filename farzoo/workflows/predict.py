@@ -2,8 +2,9 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
@@ -14,13 +15,40 @@ from farzoo.files import atomic_write
 from farzoo.inference import rows
 from farzoo.inference.predictor import Prediction
 from farzoo.inference.record import Record
+from farzoo.workflows.models import load
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Predictions that are made as they are asked for, once. `close` gives up the rest."""
+
+    record: Record
+    count: int
+    stream: Generator[Prediction, None, None]
+
+    def __iter__(self) -> Iterator[Prediction]:
+        return self.stream
+
+    def close(self) -> None:
+        self.stream.close()
+
+
+def predict_files(model: str | Path, paths: Sequence[Path], device: str) -> Predictions:
+    files = image_files(paths)
+    predictor = load(model, device=device)
+    return Predictions(predictor.record, len(files), predictor.stream(files))
 
 
 def image_files(paths: Sequence[Path]) -> list[Path]:
-    files = list(find_images(paths))
-    if not files:
+    return list(each_image_file(paths))
+
+
+def each_image_file(paths: Sequence[Path]) -> Iterator[Path]:
+    files = find_images(paths)
+    if (first := next(files, None)) is None:
         raise FarzooError(f"There are no images in {', '.join(map(str, paths))}.")
-    return files
+    yield first
+    yield from files
 
 
 @contextmanager
@@ -40,16 +68,14 @@ def _holds_predictions(path: Path) -> bool:
         line = file.readline(100_000)
     if not line or line.startswith('[{"image"'):
         return True
-    columns = next(csv.reader([line]))
-    return [column for column in columns if not column.startswith("p:")] in (
-        list(rows.COLUMNS),
-        [*rows.COLUMNS, rows.SURE_OF],
-    )
+    return rows.is_header(next(csv.reader([line])))
 
 
-def write_csv_rows(predictions: Iterable[Prediction], record: Record, file: TextIO) -> None:
+def write_csv_rows(
+    predictions: Iterable[Prediction], record: Record, file: TextIO, *, tiled: bool = False
+) -> None:
     writer = csv_writer(file)
-    writer.writerow(rows.header(record))
+    writer.writerow(rows.header(record, tiled=tiled))
     for prediction in predictions:
         writer.writerow(rows.row(prediction, record))
 

@@ -1,0 +1,1 @@
+"""Large images, read by windows. These modules need the extra `maps`."""

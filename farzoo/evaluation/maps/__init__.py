@@ -1,0 +1,1 @@
+"""What a map of tiles is saved as, beside its rows."""

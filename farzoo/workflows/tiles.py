@@ -1,0 +1,125 @@
+"""`predict --tile`: from one large image to a row for each tile, a GeoJSON layer and a picture."""
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import tee
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from farzoo.data.images import Decoded
+from farzoo.data.tiles import Tile
+from farzoo.errors import FarzooError, require_extra
+from farzoo.inference.predictor import Prediction, Predictor
+from farzoo.progress import log
+from farzoo.workflows.models import load
+from farzoo.workflows.predict import Predictions, output_file, write_csv_rows
+
+if TYPE_CHECKING:
+    from farzoo.data.raster.layout import Raster
+
+# The model saw whole images in training, not ones that are stretched or partly blank.
+_WHOLE_ENOUGH = 0.9
+
+
+@dataclass(frozen=True)
+class MapFiles:
+    rows: Path
+    picture: Path
+    geojson: Path | None
+    """None for an image that is not georeferenced."""
+
+
+def predict_tiles(
+    model: str | Path | Predictor,
+    image: str | Path,
+    tile: int,
+    *,
+    out: str | Path | None = None,
+    bands: Sequence[int] | None = None,
+    device: str = "auto",
+) -> MapFiles:
+    """Maps a large image in squares of `tile` pixels. `bands` are three band numbers, counted from 1.
+
+    The rows go to `out`, by default IMAGE-tiles.csv in the current folder, and the other files beside it.
+    """
+    rows = Path(out) if out else _default_rows(Path(image))
+    with output_file(rows, as_json=False) as file:
+        predictions, files = map_tiles(model, Path(image), tile, rows, bands, device)
+        with closing(predictions):
+            write_csv_rows(predictions, predictions.record, file, tiled=True)
+    return files
+
+
+def map_tiles(
+    model: str | Path | Predictor,
+    image: Path,
+    tile: int,
+    rows: Path | None,
+    bands: Sequence[int] | None,
+    device: str,
+) -> tuple[Predictions, MapFiles]:
+    """The caller writes the rows. The other files appear when it has taken the last prediction."""
+    require_extra("maps", "rasterio")
+    from farzoo.data.raster.layout import describe_raster
+
+    raster = describe_raster(image, tile, bands)
+    files = _choose_files(raster, rows or _default_rows(image))
+    predictor = model if isinstance(model, Predictor) else load(model, device=device)
+    sides = predictor.record.decoding.trained_sides
+    if sides and not sides[0] / 2 <= tile <= sides[1] * 2:
+        log.warning(
+            f"The model learnt from images of about {sides[0]} pixels. "
+            f"A tile of {tile} suits it only if it shows as much ground as one of those."
+        )
+    return Predictions(predictor.record, math.prod(raster.shape), _map(predictor, raster, files)), files
+
+
+def _default_rows(image: Path) -> Path:
+    return Path(f"{image.stem}-tiles.csv")
+
+
+def _choose_files(raster: "Raster", rows: Path) -> MapFiles:
+    from farzoo.evaluation.maps.geojson import is_tile_layer
+    from farzoo.evaluation.maps.picture import is_map_picture
+
+    if rows.suffix.lower() in (".png", ".geojson"):
+        raise FarzooError(
+            f"--out names the rows, and the map's files go beside them. Give --out {rows.with_suffix('.csv')}"
+        )
+    files = MapFiles(rows, rows.with_suffix(".png"), rows.with_suffix(".geojson") if raster.crs else None)
+    for path, is_ours in ((files.picture, is_map_picture), (files.geojson, is_tile_layer)):
+        if path and path.exists() and (path.is_dir() or path.samefile(raster.path) or not is_ours(path)):
+            raise FarzooError(f"The map would replace {path}, which is no earlier map. Choose another --out.")
+    return files
+
+
+def _map(predictor: Predictor, raster: "Raster", files: MapFiles) -> Generator[Prediction, None, None]:
+    from farzoo.data.raster.windows import read_tiles
+    from farzoo.evaluation.maps.canvas import Canvas
+    from farzoo.evaluation.maps.geojson import tile_layer
+    from farzoo.evaluation.maps.picture import save_map
+
+    canvas = Canvas(raster.width, raster.height, predictor.record)
+    with ExitStack() as stack:
+        outputs: list[Callable[[Prediction, Tile], None]] = [canvas.add_verdict]
+        if files.geojson:
+            outputs.append(stack.enter_context(tile_layer(files.geojson, raster, predictor.record)))
+        tiles, to_judge = tee(stack.enter_context(closing(read_tiles(raster, predictor.record.decoding))))
+        judged = predictor.judge((str(raster.path), image) for _, image in to_judge)
+        for (tile, image), verdict in zip(tiles, judged, strict=True):
+            if isinstance(image, Decoded):
+                canvas.add_pixels(tile, image.pixels)
+            prediction = _for_tile(verdict, tile)
+            for add in outputs:
+                add(prediction, tile)
+            yield prediction
+        save_map(canvas, raster.tile, raster.path.name, files.picture)
+    log.info(f"Wrote the map to {files.picture}{f' and {files.geojson}' if files.geojson else ''}.")
+
+
+def _for_tile(prediction: Prediction, tile: Tile) -> Prediction:
+    if tile.no_data:
+        return replace(prediction, tile=tile, error=None, review=tile.coverage > 0)
+    return replace(prediction, tile=tile, review=prediction.review or tile.coverage < _WHOLE_ENOUGH)
