@@ -28,7 +28,7 @@ EVIDENCE = "evidence."
 class Record(BaseModel, frozen=True):
     format: int = FORMAT
     id: str
-    """The start of a hash of the weights and the decision settings."""
+    """The start of a hash of the weights and the decision settings. An int8 export adds to its original's."""
     recipe: Recipe
     task: Task
     labels: tuple[str, ...]
@@ -71,6 +71,10 @@ def read_record(path: Path) -> Record:
         text = (file.metadata() or {}).get(METADATA_KEY)
     if text is None:
         raise FarzooError(f"{path} holds weights, but it is not a farzoo model.")
+    return parse_record(text, path)
+
+
+def parse_record(text: str, path: Path) -> Record:
     try:
         fields = json.loads(text)
         if fields["format"] > FORMAT:

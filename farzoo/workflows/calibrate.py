@@ -13,13 +13,14 @@ from farzoo.data.copies import seen_before
 from farzoo.data.prepare import prepare
 from farzoo.errors import FarzooError
 from farzoo.evaluation.thresholds import normal_label
+from farzoo.inference.exported import is_exported
 from farzoo.model.storage import Evidence, Saved, make_record, read_model
 from farzoo.progress import log
 from farzoo.registry.recipe import DecisionOptions
 from farzoo.registry.validation import validate
 from farzoo.training.finishing import settle
 from farzoo.workflows.labelled import read_for, run_over
-from farzoo.workflows.models import Found, find_model
+from farzoo.workflows.models import Found, find_original
 from farzoo.workflows.requests import only_tables
 
 
@@ -36,9 +37,13 @@ def calibrate(
     With no `data`, it uses the validation scores that the model holds.
     """
     decision_changes, data_changes = only_tables(settings or {}, "decision", "data")
-    found, target = find_model(model), Path(out)
+    found, target = find_original(model, "calibrate"), Path(out)
     if target.exists():
         raise FarzooError(f"{target} exists, and a model is never overwritten. Choose another --out.")
+    if is_exported(target):
+        raise FarzooError(
+            "`calibrate` writes a .safetensors file. To get ONNX, give that to `farzoo export`."
+        )
     saved = read_model(found.file)
     record = saved.record
     options = validate(

@@ -48,10 +48,9 @@ def show(name: str | Path) -> dict[str, Any]:
     if not Path(name).exists():
         raise unknown_name("recipe, part or model", text, {name for _, name in catalog().entries})
 
-    from farzoo.inference.record import read_record  # NumPy and Pillow are needed for a model alone
-    from farzoo.workflows.models import find_model
+    from farzoo.workflows.models import find_model  # NumPy and Pillow are needed for a model alone
 
-    return {"kind": "model", **read_record(find_model(name).file).model_dump(mode="json")}
+    return {"kind": "model", **find_model(name).record().model_dump(mode="json")}
 
 
 def _part(entry: Entry) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError, unknown_name
 from farzoo.evaluation.results import Results, unseen
 from farzoo.files import write_text
-from farzoo.inference.record import read_fingerprints
 from farzoo.progress import log
 from farzoo.registry.tables import recipe_table
 from farzoo.workflows import runs
@@ -72,7 +71,7 @@ def evaluate(
     if is_own and split in ("train", "val"):
         log.warning(f"The model learnt from the {split} split, so these are not test scores.")
         new = np.ones(len(table), bool)
-    elif not (new := unseen(surveyed.fingerprints, read_fingerprints(found.file))).any():
+    elif not (new := unseen(surveyed.fingerprints, found.fingerprints())).any():
         raise FarzooError(f"The model learnt from all of these {len(table)} images, so none can test it.")
     results = Results(record, split, table.take(new), probabilities[new], novelty[new], int((~new).sum()))
     summary = results.summary()

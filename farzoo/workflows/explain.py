@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count, islice
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ from farzoo.evaluation.report.page import photo
 from farzoo.inference.record import Record, read_record
 from farzoo.progress import progress
 from farzoo.workflows import runs
-from farzoo.workflows.models import find_model, open_model
+from farzoo.workflows.models import find_original, open_model
 from farzoo.workflows.predict import image_files
 
 if TYPE_CHECKING:
@@ -66,15 +66,10 @@ def explain(
     folder = Path(out) if out else None
     if folder and folder.exists() and not folder.is_dir():
         raise FarzooError(f"{folder} is a file, but --out takes a folder.")
-    file = find_model(model).file
+    file = find_original(model, "explain").file
     record = read_record(file)
     asked = _columns(record, [labels] if isinstance(labels, str) else labels)
-    scorer = open_model(file, device).score
-
-    from farzoo.model.finished import Scorer  # torch takes seconds to import, so mistakes fail first
-
-    if not isinstance(scorer, Scorer):
-        raise FarzooError(f"{file} has no heat maps. Give the model that it was exported from.")
+    scorer = cast("Scorer", open_model(file, device).score)
     explanations = []
     with progress("Explaining", len(files)) as advance:
         for path, seen in zip(files, look(scorer, record, files, asked), strict=True):

@@ -15,7 +15,8 @@ from farzoo.data.splits import recorded_splits
 from farzoo.data.survey import Survey, survey
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
-from farzoo.workflows.models import Found
+from farzoo.inference.exported import is_exported
+from farzoo.workflows.models import Found, exported_from
 from farzoo.workflows.requests import data_options, data_path
 from farzoo.workflows.runs import SPLIT, Run
 from farzoo.workflows.samples import sample_folder
@@ -25,7 +26,7 @@ def read_as_trained(
     found: Found, data: str | Path | None, changes: Mapping[str, Any]
 ) -> tuple[ImageTable, DataOptions, Run | None]:
     """The whole table, how it was read, and the run if this is its own data, whose options then apply."""
-    run, path = found.run, data_path(data)
+    run, path = exported_from(found.file) if is_exported(found.file) else found.run, data_path(data)
     if run and path in (None, run.request.data):
         path = run.request.data or sample_folder(run.request.recipe)
         changes = {**run.request.options.model_dump(), **changes}

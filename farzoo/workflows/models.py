@@ -1,13 +1,19 @@
 """Finds the model that a user means: a file, a run folder, or a recipe's latest run."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from farzoo.errors import FarzooError
+from farzoo.inference.exported import Exported, is_exported
 from farzoo.inference.predictor import Predictor
+from farzoo.inference.record import Record, read_fingerprints, read_record
 from farzoo.progress import log
 from farzoo.registry.catalog import catalog
-from farzoo.workflows.runs import MODEL, RUNS, Run, latest_run, open_run
+from farzoo.workflows.runs import MODEL, RUNS, Run, known_runs, latest_run, open_run
 
 
 class NotTrainedYet(FarzooError):
@@ -18,6 +24,13 @@ class NotTrainedYet(FarzooError):
 class Found:
     file: Path
     run: Run | None
+
+    def record(self) -> Record:
+        return Exported(self.file).record if is_exported(self.file) else read_record(self.file)
+
+    def fingerprints(self) -> NDArray[np.uint8]:
+        """Of the images that the model learnt from."""
+        return Exported(self.file).fingerprints() if is_exported(self.file) else read_fingerprints(self.file)
 
 
 def find_model(reference: str | Path) -> Found:
@@ -43,15 +56,38 @@ def find_model(reference: str | Path) -> Found:
     )
 
 
+def find_original(reference: str | Path, command: str) -> Found:
+    """For a command that looks inside the model, which it cannot do in an export."""
+    found = find_model(reference)
+    if is_exported(found.file):
+        raise FarzooError(
+            f"`{command}` cannot use an ONNX file. Give the model that {found.file} was exported from."
+        )
+    return found
+
+
+def exported_from(file: Path) -> Run | None:
+    """An export holds no path, so its run is found by the model's id: under ./runs, or near the file."""
+    origin = Exported(file).record.id.partition("-")[0]
+    for run in known_runs([file.parent, *(model.parent for model in file.parent.glob(f"*/{MODEL}"))]):
+        with suppress(FarzooError):  # another run's damaged model is no concern here
+            if run.is_finished and read_record(run.model).id == origin:
+                return run
+    return None
+
+
 def load(model: str | Path, *, device: str = "auto") -> Predictor:
-    """Opens a model file, a run folder, or a recipe's latest run under ./runs."""
+    """Opens a model file, an ONNX export, a run folder, or a recipe's latest run under ./runs."""
     return open_model(find_model(model).file, device)
 
 
 def open_model(file: Path, device: str) -> Predictor:
-    from farzoo.model.storage import read_model  # torch takes seconds to import, so a wrong name fails first
+    if is_exported(file):
+        predictor = Exported(file).predictor(device)
+    else:
+        from farzoo.model.storage import read_model  # torch takes seconds to import, and an export needs none
 
-    predictor = read_model(file).predictor(device)
+        predictor = read_model(file).predictor(device)
     if predictor.record.synthetic:
         log.warning("This model was trained on synthetic images. It says nothing about real ones.")
     return predictor

@@ -6,6 +6,7 @@ from typing import Any
 
 from farzoo.evaluation.comparison import Trial
 from farzoo.evaluation.results import Results
+from farzoo.inference.exported import Session
 from farzoo.inference.predictor import Score
 from farzoo.progress import log
 from farzoo.workflows import runs
@@ -20,9 +21,8 @@ def report_run(
 ) -> None:
     def draw() -> None:
         from farzoo.evaluation.report.run import write_run_report
-        from farzoo.model.finished import Scorer
 
-        scorer = score if isinstance(score, Scorer) else None  # only a torch model can be looked into
+        scorer: Any = None if isinstance(score, Session) else score  # only a torch model can be looked into
         write_run_report(folder / runs.REPORT, folder / runs.PLOTS, results, scorer, problems, history)
 
     attempt(draw)

@@ -26,7 +26,7 @@ from farzoo.registry.recipe import Recipe
 from farzoo.training.folds import out_of_fold
 from farzoo.workflows import runs
 from farzoo.workflows.labelled import read_as_trained, run_over
-from farzoo.workflows.models import Found, find_model
+from farzoo.workflows.models import Found, find_original
 from farzoo.workflows.predict import image_files
 from farzoo.workflows.requests import only_tables
 from farzoo.workflows.workbench import workbench
@@ -50,7 +50,7 @@ def review(
     `settings` takes `data.` keys.
     """
     (changes,) = only_tables(settings or {}, "data")
-    found = find_model(model)
+    found = find_original(model, "review")
     if out:
         _require_empty(Path(out))
     if unlabelled and not Path(unlabelled).exists():

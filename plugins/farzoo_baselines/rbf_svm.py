@@ -124,7 +124,7 @@ def _scores(kernel: Tensor, duels: Duels) -> Tensor:
     margins = pull - pull.transpose(1, 2) + duels.offsets
     order = torch.arange(margins.shape[1], device=margins.device)
     # libsvm gives a drawn duel to the later class, and a drawn count to the earlier.
-    wins = torch.where(order[:, None] > order, margins >= 0, margins > 0).sum(2)
+    wins = ((margins > 0) | ((margins == 0) & (order[:, None] > order))).sum(2)
     winner = wins.argmax(1, keepdim=True) == order
     worst = margins.masked_fill(order[:, None] == order, -IMPOSSIBLE).amin(2)
     return torch.where(winner, worst.amax(1, keepdim=True) + 0.01, worst)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,9 @@ from farzoo.evaluation.metrics import errors
 from farzoo.evaluation.report.overlay import overlay
 from farzoo.evaluation.report.page import jpeg_uri, photo
 from farzoo.evaluation.results import Results
-from farzoo.model.finished import Scorer
-from farzoo.model.heat import NoHeatMaps, Sight
+
+if TYPE_CHECKING:
+    from farzoo.model.finished import Scorer
 
 MISTAKES = 6
 WEIGHED_IMAGES = 8
@@ -45,7 +47,7 @@ class Gallery:
     why_no_heat: str = ""
 
 
-def worst_mistakes(results: Results, scorer: Scorer | None) -> Gallery:
+def worst_mistakes(results: Results, scorer: "Scorer | None") -> Gallery:
     table, record = results.table, results.record
     wrong = errors(table.targets, results.given)
     severity = np.where(wrong, np.abs(results.probabilities - table.targets), 0)
@@ -56,6 +58,8 @@ def worst_mistakes(results: Results, scorer: Scorer | None) -> Gallery:
     labels = [_worst_first(wrong[row], severity[row])[:_LABELS_EACH] for row in pixels]
     heat, why_no_heat = None, "This form of the model has no heat maps."
     if scorer:
+        from farzoo.model.heat import NoHeatMaps, Sight  # the report of an export needs no torch
+
         try:
             heat, why_no_heat = Sight(scorer, np.stack(list(pixels.values()))).heat(labels), ""
         except NoHeatMaps as refusal:
@@ -99,10 +103,12 @@ def _varied(results: Results, wrong: NDArray[np.bool_], severity: NDArray[np.flo
     return sorted(chosen, key=ranked.index)
 
 
-def mean_label_weights(results: Results, scorer: Scorer | None) -> NDArray[np.float32] | None:
+def mean_label_weights(results: Results, scorer: "Scorer | None") -> NDArray[np.float32] | None:
     """The relation's weights, averaged over images that are spread evenly through the set."""
     if scorer is None or results.record.recipe.relation is None:
         return None
+    from farzoo.model.heat import Sight
+
     rows = np.linspace(0, len(results.table) - 1, WEIGHED_IMAGES).astype(int)
     pixels = _readable(results, np.unique(rows).tolist())
     weights = Sight(scorer, np.stack(list(pixels.values()))).label_weights() if pixels else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from farzoo.evaluation.metrics import calibration_error
 from farzoo.evaluation.report import examples, findings, matrices, outcomes, plots
@@ -11,14 +11,16 @@ from farzoo.evaluation.report.page import write_page
 from farzoo.evaluation.report.tree import node_accuracies
 from farzoo.evaluation.results import Results
 from farzoo.evaluation.thresholds import ANY_DEFECT
-from farzoo.model.finished import Scorer
+
+if TYPE_CHECKING:
+    from farzoo.model.finished import Scorer
 
 
 def write_run_report(
     page: Path,
     plot_folder: Path,
     results: Results,
-    scorer: Scorer | None,
+    scorer: "Scorer | None",
     problems: Sequence[str] = (),
     history: Sequence[Mapping[str, Any]] = (),
 ) -> None:
@@ -44,7 +46,7 @@ def write_run_report(
 
 
 def _measure(
-    results: Results, summary: Mapping[str, Any], scorer: Scorer | None, saved: Plots
+    results: Results, summary: Mapping[str, Any], scorer: "Scorer | None", saved: Plots
 ) -> dict[str, Any]:
     record, targets, scores = results.record, results.table.targets, results.probabilities
     line, review = outcomes.inspection(results), outcomes.review(results)

@@ -1,0 +1,157 @@
+"""Rewrites a backbone's layers in int8, as QuantizeLinear and DequantizeLinear nodes that a runtime fuses.
+
+Every scale is fixed by calibration, so an image's answer does not depend on the others in its batch.
+"""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import NodeProto, helper
+
+from farzoo.exporting.equalise import equalise
+from farzoo.exporting.graph import Graph, with_inputs
+from farzoo.exporting.layers import Range, grouped_weight, observe, ungrouped
+from farzoo.exporting.preparing import prepare
+
+LARGEST_WEIGHT = 63
+"""7 bits. A CPU without VNNI adds two products in 16 bits, which 2 x 255 x 127 would overflow."""
+_JOINS = ("Add", "AveragePool", "Concat", "MaxPool")
+"""Between convolutions these run in int8 too: going to float and back costs more than they do."""
+_ACTIVATIONS = ("Clip", "Relu")
+
+
+class Quantiser:
+    """Calibrates once, and then makes the graph for any choice of layers."""
+
+    def __init__(self, model: onnx.ModelProto, images: Sequence[NDArray[np.uint8]]) -> None:
+        graph, layers = prepare(Graph.of(model))
+        axes = {layer.input[0]: 1 if layer.op_type == "Conv" else -1 for layer in layers}
+        axes |= dict.fromkeys(_int8_outputs(graph, {layer.output[0] for layer in layers}).values(), 1)
+        self.graph, self.ranges = equalise(graph, layers, observe(graph, axes, images) if layers else {})
+        self.work = {layer.output[0]: self._multiplications(graph, layer) for layer in layers}
+        """Each layer's multiplications for one image, by the name of its output."""
+
+    def _multiplications(self, graph: Graph, layer: NodeProto) -> int:
+        tensor = graph.after(layer, *_ACTIVATIONS) if layer.op_type == "Conv" else layer.input[0]
+        return graph.constants[layer.input[1]].size * self.ranges[tensor].positions
+
+    def model(self, layers: Collection[str], outputs: Sequence[str] = ()) -> onnx.ModelProto:
+        """The graph with these layers in int8."""
+        return _Rewrite(self.graph, self.ranges, set(layers)).run().model(outputs)
+
+
+def _int8_outputs(graph: Graph, layers: Collection[str], measured: Collection[str] = ()) -> dict[str, str]:
+    """For each node that gives int8, the tensor that is rounded: its output, or its activation's.
+
+    A join may take a `measured` tensor that is in float, if a layer in int8 reads its result anyway.
+    """
+    outputs: dict[str, str] = {}
+    rounded: set[str] = set()
+    for node in graph.nodes:
+        name, tensor = node.output[0], graph.after(node, *_ACTIVATIONS)
+        if node.op_type in _JOINS and rounded.intersection(node.input):
+            wanted = tensor in measured and any(one.output[0] in layers for one in graph.readers[tensor])
+            if not all(one in rounded or (wanted and one in measured) for one in node.input):
+                continue
+        elif node.op_type != "Conv" or name not in layers:
+            continue
+        outputs[name] = tensor
+        rounded.add(tensor)
+    return outputs
+
+
+class _Rewrite:
+    def __init__(self, graph: Graph, ranges: dict[str, Range], layers: set[str]) -> None:
+        self.graph, self.ranges, self.layers = graph, ranges, layers
+        self.nodes: list[NodeProto] = []
+        self.constants: dict[str, NDArray[np.generic]] = {}
+        self.outputs = _int8_outputs(graph, layers, ranges)
+        self.rounded = set(self.outputs.values())
+        # Joining and taking a maximum are plain copies if both sides have one scale.
+        self.scaled_like: dict[str, str] = {}
+        for node in graph.nodes:
+            tensor = self.outputs.get(node.output[0])
+            if tensor and node.op_type == "MaxPool":
+                self.scaled_like[tensor] = node.input[0]
+            elif tensor and node.op_type == "Concat":
+                lone = (one for one in node.input if len(graph.readers[one]) == 1)
+                self.scaled_like = dict.fromkeys(lone, tensor) | self.scaled_like
+
+    def run(self) -> Graph:
+        for node in self.graph.nodes:
+            if node.output[0] in self.layers:
+                self._layer(node)
+            else:
+                self.nodes.append(with_inputs(node, [self._for(node, one) for one in node.input]))
+        return self.graph.changed(self.nodes, self.constants)
+
+    def _for(self, node: NodeProto, tensor: str) -> str:
+        """The form in which a node that is no int8 layer takes a tensor."""
+        if tensor not in self.rounded and node.output[0] not in self.outputs:
+            return tensor
+        rounded = self._in_int8(tensor)
+        if node.op_type != "Conv":
+            return rounded
+        # ONNX Runtime would itself quantise a convolution that follows DequantizeLinear, so spell that out.
+        whole, centred, plain = (f"{node.output[0]}.{part}" for part in ("whole", "centred", "plain"))
+        self.constants[f"{centred}.zero"] = self.constants[f"{tensor}.zero"].astype(np.float32)
+        self.nodes += [
+            helper.make_node("Cast", [f"{tensor}.levels"], [whole], to=onnx.TensorProto.FLOAT),
+            helper.make_node("Sub", [whole, f"{centred}.zero"], [centred]),
+            helper.make_node("Mul", [centred, f"{tensor}.step"], [plain]),
+        ]
+        return plain
+
+    def _scale(self, tensor: str) -> tuple[np.float32, np.uint8]:
+        """The step between a tensor's 256 levels, and the level of zero."""
+        while tensor in self.scaled_like:
+            tensor = self.scaled_like[tensor]
+        low, high = min(self.ranges[tensor].low.min(), 0), max(self.ranges[tensor].high.max(), 0)
+        step = np.float32((high - low) / 255 or 1)
+        return step, np.uint8(np.rint(-low / step))
+
+    def _in_int8(self, tensor: str) -> str:
+        """The name of a tensor's rounded form, which is made when it is first needed."""
+        step, zero, levels, result = (f"{tensor}.{part}" for part in ("step", "zero", "levels", "rounded"))
+        if step not in self.constants:
+            self.constants[step], self.constants[zero] = map(np.array, self._scale(tensor))
+            self.nodes.append(helper.make_node("QuantizeLinear", [tensor, step, zero], [levels]))
+            self.nodes.append(helper.make_node("DequantizeLinear", [levels, step, zero], [result]))
+        return result
+
+    def _stored(self, name: str, levels: NDArray[np.generic], steps: NDArray[np.float32], axis: int) -> str:
+        inputs = {
+            f"{name}.levels": levels,
+            f"{name}.step": steps,
+            f"{name}.zero": np.zeros(steps.shape, levels.dtype),
+        }
+        self.constants |= inputs
+        self.nodes.append(helper.make_node("DequantizeLinear", list(inputs), [f"{name}.rounded"], axis=axis))
+        return f"{name}.rounded"
+
+    def _layer(self, layer: NodeProto) -> None:
+        graph, is_conv = self.graph, layer.op_type == "Conv"
+        weight, input_step = grouped_weight(graph, layer), self._scale(layer.input[0])[0]
+        steps = np.abs(weight).max(axis=(2, 3)) / LARGEST_WEIGHT
+        if is_conv:  # the bias is counted in the product of the two steps, and must fit 32 bits
+            bias = graph.constants[layer.input[2]]
+            steps = np.maximum(steps, np.abs(bias).reshape(steps.shape) / (input_step * 2**30))
+        steps = steps.clip(min=1e-20)[:, :, None, None]
+        levels = np.rint(weight / steps)
+        # Rounding the weights shifts each output's mean, and the bias takes that back (Nagel et al., 2019).
+        means = self.ranges[layer.input[0]].mean.reshape(len(weight), -1)
+        shift = np.einsum("goik,gi->go", levels * steps - weight, means).ravel()
+
+        steps, stored = steps.ravel(), ungrouped(graph, layer, levels.astype(np.int8))
+        inputs = [
+            self._in_int8(layer.input[0]),
+            self._stored(layer.input[1], stored, steps, 0 if is_conv else 1),
+        ]
+        if is_conv:
+            counted = np.rint((bias - shift) / (input_step * steps)).astype(np.int32)
+            inputs.append(self._stored(layer.input[2], counted, input_step * steps, 0))
+        elif (bias_name := f"{layer.output[0]}.bias") in graph.constants:
+            self.constants[bias_name] = graph.constants[bias_name] - shift
+        self.nodes.append(with_inputs(layer, inputs))

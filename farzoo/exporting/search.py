@@ -1,0 +1,124 @@
+"""Finds the layers that must stay in float, for int8 to lose less than half a point."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from farzoo.errors import FarzooError
+from farzoo.evaluation.metrics import Targets, measure
+from farzoo.exporting.quantise import Quantiser
+from farzoo.inference.decision import log_odds
+from farzoo.inference.exported import BATCH_SIZE, Session
+from farzoo.inference.record import Record
+from farzoo.progress import log, progress
+
+MOST_LOSS = 0.005
+GUARDED = {"map": "mAP", "recall": "recall", "f1": "F1"}
+_PROBED_IMAGES = 8
+_MOST_PROBES = 48
+_HARM_LEFT = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)
+"""Each further pass over the validation images keeps enough layers in float to leave this share."""
+
+Floats = NDArray[np.float32]
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Measures a graph on the validation images."""
+
+    record: Record
+    targets: Targets
+    score: Callable[[Session], Sequence[Floats]]
+    """Gives their probabilities and novelty."""
+
+    def __call__(self, session: Session) -> Figures:
+        record, (probabilities, novelty) = self.record, self.score(session)
+        given = record.decision.given(probabilities)
+        overall, per_label = measure("multi-label", record.labels, self.targets, probabilities, given, None)
+        # More good parts called good must not make up for missed defects.
+        defects = (self.targets == 1) & (np.array(record.labels) != record.normal_label)
+        return {
+            "map": overall["map"],
+            "recall": float(given[defects].mean()) if defects.any() else None,
+            "f1": overall["micro_f1"],
+            "review": float(record.decision.needs_review(probabilities, novelty).mean()),
+            "recall_by_label": {label: row["recall"] for label, row in per_label.items()},
+        }
+
+
+def to_int8(
+    graph: onnx.ModelProto, images: NDArray[np.uint8], judge: Judge
+) -> tuple[onnx.ModelProto, Figures]:
+    """The first graph that loses little enough, and what it got. `images` calibrate it."""
+    quantiser, original = Quantiser(graph, list(images)), Session(graph.SerializeToString())
+    if not quantiser.work:
+        raise FarzooError("The backbone has no convolution or dense layer to put in int8. Leave out --int8.")
+    before = judge(original)
+    if before["map"] is None:
+        raise FarzooError(
+            f"The {len(judge.targets)} validation images cannot measure what int8 loses: no label has "
+            "images both with and without it. Give more labelled images with --data PATH."
+        )
+    for layers in _choices(quantiser, original, images[:_PROBED_IMAGES]):
+        candidate = quantiser.model(layers)
+        after = judge(session := Session(candidate.SerializeToString()))
+        losses = {name: before[name] - after[name] for name in GUARDED if before[name] is not None}
+        worst = max(losses, key=lambda name: losses[name])
+        outcome = (
+            f"With {len(layers)} of {len(quantiser.work)} layers in int8, "
+            f"the largest loss is {100 * max(0, losses[worst]):.2f} points of {GUARDED[worst]}."
+        )
+        log.info(outcome)
+        if losses[worst] < MOST_LOSS:
+            for figures, rate in zip((before, after), _rates([original, session], images), strict=True):
+                figures["images_per_second"] = rate
+            return candidate, {
+                "images": len(judge.targets),
+                "layers": len(quantiser.work),
+                "int8_layers": len(layers),
+                "int8_work": sum(quantiser.work[layer] for layer in layers) / sum(quantiser.work.values()),
+                "float": before,
+                "int8": after,
+            }
+    raise FarzooError(
+        f"int8 costs this model too much, so no file is written. {outcome}\n"
+        "Export it without --int8, or give more validation images: among few, one close call is a large loss."
+    )
+
+
+def _choices(quantiser: Quantiser, original: Session, images: NDArray[np.uint8]) -> Iterator[list[str]]:
+    """All layers, and then ever fewer: those go first that do the most harm for the work that they save."""
+    layers = list(quantiser.work)
+    yield layers
+    groups = [group.tolist() for group in np.array_split(layers, min(len(layers), _MOST_PROBES))]
+    expected, harm = _firmness(original(images)[0]), np.zeros(len(groups))
+    with progress("Finding sensitive layers", len(groups)) as advance:
+        for place, group in enumerate(groups):
+            probabilities, _ = Session(quantiser.model(group).SerializeToString())(images)
+            harm[place] = np.square(_firmness(probabilities) - expected).mean()
+            advance(1)
+    mildest_first = np.argsort(harm / [sum(quantiser.work[layer] for layer in group) for group in groups])
+    counts = np.searchsorted(harm[mildest_first].cumsum(), np.multiply(_HARM_LEFT, harm.sum()), side="right")
+    for count in sorted(set(counts.tolist()) - {0, len(groups)}, reverse=True):
+        yield [layer for place in mildest_first[:count] for layer in groups[place]]
+
+
+def _firmness(probabilities: Floats) -> NDArray[np.float64]:
+    """Log-odds, which show a change in a sure answer too, short of where fp32 has no digits left."""
+    return log_odds(probabilities.clip(1e-4, 1 - 1e-4))
+
+
+def _rates(sessions: Sequence[Session], images: NDArray[np.uint8]) -> list[float]:
+    """Images a second, without decoding. The sessions take turns, and each one's best counts."""
+    batch, seconds = images[:BATCH_SIZE], np.zeros((5, len(sessions)))
+    for turn, place in np.ndindex(seconds.shape):
+        start = time.perf_counter()
+        sessions[place](batch)
+        seconds[turn, place] = time.perf_counter() - start
+    return (len(batch) / seconds.min(axis=0)).tolist()

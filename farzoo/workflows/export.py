@@ -1,0 +1,116 @@
+"""`export`: a model as one ONNX file, in float or in int8."""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from farzoo.data.images import Decoding, ImageError, decode_all, find_images
+from farzoo.errors import FarzooError, require_extra
+from farzoo.files import atomic_write
+from farzoo.inference.exported import FINGERPRINTS_KEY, SUFFIX, is_exported
+from farzoo.inference.record import METADATA_KEY, Record
+from farzoo.progress import log
+from farzoo.workflows.labelled import read_as_trained
+from farzoo.workflows.models import Found, find_original
+from farzoo.workflows.requests import only_tables
+
+if TYPE_CHECKING:
+    import onnx
+
+_CHECKED_IMAGES = 9
+
+
+def export(
+    model: str | Path,
+    data: str | Path | None = None,
+    *,
+    out: str | Path,
+    int8: bool = False,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Writes the file if it passes its checks, and gives their figures. `settings` takes `data.` keys."""
+    require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
+    (changes,) = only_tables(settings or {}, "data")
+    found, target = find_original(model, "export"), Path(out)
+    _require_free(target)
+    record, fingerprints, quantised = found.record(), found.fingerprints(), None
+
+    # torch takes seconds to import, so mistakes fail first.
+    from farzoo.exporting.tracing import convert
+    from farzoo.model.storage import read_model
+    from farzoo.workflows.int8 import choose_images
+
+    saved = read_model(found.file)
+    chosen = choose_images(found, saved, data, changes) if int8 else None
+    real = (
+        chosen.calibration[:_CHECKED_IMAGES]
+        if chosen
+        else _real_images(found, record.decoding, data, changes)
+    )
+    if real is None:
+        log.warning(
+            "The model's images are not at hand, so it is checked on noise. Give some with --data PATH."
+        )
+    images = _noise(record.decoding) if real is None else real
+    log.info(f"Converting the model, and checking it on {len(images)} images.")
+    graph, difference = convert(saved.model, images)
+    if chosen:
+        graph, quantised = chosen.quantise(graph, record)
+        fingerprints = np.unique(np.concatenate([fingerprints, chosen.fingerprints]), axis=0)
+        mark = hashlib.sha256(graph.SerializeToString()).hexdigest()[:4]
+        record = record.model_copy(update={"id": f"{record.id}-int8-{mark}"})
+    _write(graph, record, fingerprints, target)
+    return {
+        "file": str(target),
+        "bytes": target.stat().st_size,
+        "model": record.marked_id,
+        "synthetic": record.synthetic,
+        "check": {"images": len(images), "from_files": real is not None, "difference": difference},
+        "validation": quantised,
+    }
+
+
+def _require_free(target: Path) -> None:
+    if not is_exported(target):
+        raise FarzooError(f"--out takes a file whose name ends in {SUFFIX}, but was given {target}.")
+    if target.exists():
+        raise FarzooError(f"{target} exists, and a model is never overwritten. Choose another --out.")
+
+
+def _real_images(
+    found: Found, decoding: Decoding, data: str | Path | None, changes: Mapping[str, Any]
+) -> NDArray[np.uint8] | None:
+    """Some of the given images, which need no labels, or else of the model's own if they are still there."""
+    files = list(find_images([Path(data)])) if data and Path(data).is_dir() else []
+    if not files:
+        remembered = found.run and (found.run.request.data is None or found.run.request.data.exists())
+        if not data and not remembered:
+            return None
+        files = list(read_as_trained(found, data, changes)[0].paths)
+    shuffled = (files[row] for row in np.random.default_rng(0).permutation(len(files)))
+    readable = (pixels for pixels in decode_all(shuffled, decoding) if not isinstance(pixels, ImageError))
+    if not (images := list(islice(readable, _CHECKED_IMAGES))):
+        raise FarzooError(f"None of the {len(files)} images can be read. Give others with --data PATH.")
+    return np.stack(images)
+
+
+def _noise(decoding: Decoding) -> NDArray[np.uint8]:
+    """From coarse to fine."""
+    random, size = np.random.default_rng(0), (decoding.width, decoding.height)
+    grains = (random.integers(256, size=(2**power, 2**power, 3), dtype=np.uint8) for power in range(1, 6))
+    return np.stack([np.array(Image.fromarray(grain).resize(size)) for grain in grains])
+
+
+def _write(graph: "onnx.ModelProto", record: Record, fingerprints: NDArray[np.uint8], target: Path) -> None:
+    graph.metadata_props.add(key=METADATA_KEY, value=record.model_dump_json())
+    graph.metadata_props.add(key=FINGERPRINTS_KEY, value=base64.b64encode(fingerprints.tobytes()).decode())
+    _require_free(target)  # again, because the checks took a while
+    with atomic_write(target) as draft:
+        draft.write_bytes(graph.SerializeToString())
