@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request
 from fastapi.responses import JSONResponse, Response
@@ -96,7 +96,7 @@ async def _predictions(request: Request, uploads: Sequence[UploadFile], batcher:
         asyncio.wrap_future(batcher.submit(upload.filename or str(place), upload.file))
         for place, upload in enumerate(uploads)
     ]
-    every = asyncio.gather(*answers, return_exceptions=True)
+    every: asyncio.Future[Any] = asyncio.gather(*answers, return_exceptions=True)
     hung_up = asyncio.ensure_future(request.receive())  # after the body, that is the only message left
     done, _ = await asyncio.wait([every, hung_up], return_when=asyncio.FIRST_COMPLETED)
     hung_up.cancel()

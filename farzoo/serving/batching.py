@@ -3,9 +3,9 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from math import prod
-from queue import Queue
-from threading import Lock, Thread
-from typing import BinaryIO, NamedTuple, Self
+from queue import Empty, Queue
+from threading import Lock
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,16 +34,24 @@ class Batcher:
         self._huge = Lock()
         # Bounded, so that the decoders cannot run ahead of the model and fill the memory.
         self._decoded: Queue[_Decoded | None] = Queue(2 * predictor.batch_size)
-        self._model = Thread(target=self._score_until_closed, name="farzoo-model")
 
-    def __enter__(self) -> Self:
-        self._model.start()
-        return self
+    def run(self) -> None:
+        """Runs the model on this thread, until another calls `close`."""
+        while True:
+            try:
+                taken = [self._decoded.get(timeout=0.2)]
+            except Empty:  # on Windows, an endless wait would not notice Ctrl+C
+                continue
+            more = min(self._predictor.batch_size - 1, self._decoded.qsize())
+            taken += [self._decoded.get() for _ in range(more)]
+            if batch := [image for image in taken if image and image.answer.set_running_or_notify_cancel()]:
+                self._score(batch)
+            if taken[-1] is None:
+                return
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._decoders.shutdown(cancel_futures=True)
         self._decoded.put(None)
-        self._model.join()
 
     def submit(self, name: str, file: BinaryIO) -> Future[Prediction]:
         """Cancelling the future spares whatever work has not begun."""
@@ -70,16 +78,6 @@ class Batcher:
             is_huge = prod(header.size) > HUGE_PIXELS
         with self._huge if is_huge else nullcontext():
             return decode(content, self._predictor.record.decoding)
-
-    def _score_until_closed(self) -> None:
-        while True:
-            taken = [self._decoded.get()]
-            more = min(self._predictor.batch_size - 1, self._decoded.qsize())
-            taken += [self._decoded.get() for _ in range(more)]
-            if batch := [image for image in taken if image and image.answer.set_running_or_notify_cancel()]:
-                self._score(batch)
-            if taken[-1] is None:
-                return
 
     def _score(self, batch: list[_Decoded]) -> None:
         try:

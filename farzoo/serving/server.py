@@ -2,10 +2,13 @@
 
 import asyncio
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 from fastapi import FastAPI
 from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from farzoo.serving.batching import Batcher
 
 
 class _Connection(H11Protocol):
@@ -54,3 +57,16 @@ def create_server(app: FastAPI, timeout: float) -> uvicorn.Server:
         timeout_keep_alive=timeout,  # type: ignore[arg-type]
     )
     return uvicorn.Server(config)
+
+
+def run(server: uvicorn.Server, listener: socket.socket, batcher: Batcher) -> None:
+    """Serves until a signal, or until `server.should_exit` is set.
+
+    The model keeps the calling thread: on any but the main one, glibc hands back a large batch's memory
+    after each use, and the page faults cost a tenth of the time.
+    """
+    with server.capture_signals(), ThreadPoolExecutor(1, thread_name_prefix="farzoo-http") as thread:
+        serving = thread.submit(server.run, [listener])
+        thread.submit(batcher.close)  # one thread, so this follows the server's end
+        batcher.run()
+        serving.result()

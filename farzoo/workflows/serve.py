@@ -28,16 +28,16 @@ def serve(
     from farzoo.serving.access import TOKEN_VARIABLE, Access, url_of
     from farzoo.serving.app import create_app
     from farzoo.serving.batching import Batcher
-    from farzoo.serving.server import create_server
+    from farzoo.serving.server import create_server, run
 
     limits = Limits(max_upload_mb, max_requests, timeout)
     access = Access(host, (os.environ.get(TOKEN_VARIABLE) or None) if token is None else token)
     with access.listen(port) as listener:  # before the model, which takes seconds to load
         predictor = load(model, device=device)
-        record = predictor.record
         predictor.predict(np.zeros((1, 1, 3), np.uint8))  # the first call is slow, and no client should wait
-        with Batcher(predictor) as batcher, suppress(KeyboardInterrupt):
-            server = create_server(create_app(record, batcher, access, limits), timeout)
-            reach = "with a token" if access.token else "to this computer alone"
+        record, batcher = predictor.record, Batcher(predictor)
+        server = create_server(create_app(record, batcher, access, limits), timeout)
+        reach = "with a token" if access.token else "to this computer alone"
+        with suppress(KeyboardInterrupt):
             log.info(f"Serving model {record.marked_id} at {url_of(listener)} {reach}. Ctrl+C stops it.")
-            server.run([listener])
+            run(server, listener, batcher)

@@ -43,7 +43,9 @@ def server(model, device):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
         try:
             while not (address := re.search(r"127\.0\.0\.1:(\d+)", line := process.stderr.readline())):
-                print(line or sys.exit("The server did not start."), end="", file=sys.stderr)
+                if not line:
+                    sys.exit("The server did not start.")
+                sys.stderr.write(line)
             ThreadPoolExecutor(1).submit(sys.stderr.writelines, process.stderr)
             yield process.pid, int(address[1])
         finally:

@@ -10,6 +10,7 @@ from http.client import HTTPResponse
 import httpx
 import numpy as np
 import pytest
+import uvicorn
 from PIL import Image
 
 from farzoo.data.images import Decoding
@@ -21,7 +22,7 @@ from farzoo.serving.access import Access, url_of
 from farzoo.serving.app import create_app
 from farzoo.serving.batching import Batcher
 from farzoo.serving.limits import Limits
-from farzoo.serving.server import create_server
+from farzoo.serving.server import create_server, run
 
 PATIENCE = 60
 
@@ -49,6 +50,7 @@ class Running:
     url: str
     http: httpx.Client
     predictor: Predictor
+    inner: uvicorn.Server
     stack: ExitStack
 
     def connect(self, data=b""):
@@ -93,16 +95,16 @@ def predictor_of():
 
 @contextmanager
 def _running(predictor, token, limits):
-    access = Access("127.0.0.1", token)
-    with access.listen(0) as listener, Batcher(predictor) as batcher:
+    access, batcher = Access("127.0.0.1", token), Batcher(predictor)
+    with access.listen(0) as listener:
         server = create_server(create_app(predictor.record, batcher, access, limits), limits.timeout)
-        url, thread = url_of(listener), threading.Thread(target=server.run, args=([listener],))
+        url, thread = url_of(listener), threading.Thread(target=run, args=(server, listener, batcher))
         thread.start()
         try:
             with ExitStack() as stack:
                 http = httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE)
                 assert stack.enter_context(http).get("/health").status_code == 200
-                yield Running(url, http, predictor, stack)
+                yield Running(url, http, predictor, server, stack)
         finally:
             predictor.score.free.set()
             server.should_exit = True

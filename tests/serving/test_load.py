@@ -4,11 +4,19 @@ import io
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 import pytest
 
 from farzoo.serving import batching
 from farzoo.serving.batching import Batcher
+
+
+@contextmanager
+def running(predictor):
+    with ThreadPoolExecutor(1) as thread, closing(Batcher(predictor)) as batcher:
+        thread.submit(batcher.run)
+        yield batcher
 
 
 def wait_until(holds):
@@ -78,11 +86,31 @@ def test_a_client_that_hangs_up_frees_its_place(start, png, missing):
     wait_until(lambda: server.http.post("/predict").status_code == 422)
 
 
+def test_a_client_that_never_reads_its_answers_is_cut_off(start):
+    server = start(timeout=1)
+    client = server.connect(b"GET /docs HTTP/1.1\r\nHost: localhost\r\n\r\n" * 1500)
+    assert client.recv(12) == b"HTTP/1.1 200"
+    wait_until(lambda: not server.inner.server_state.connections)
+    assert server.inner.server_state.total_requests < 1500
+
+
+def test_stopping_finishes_the_requests_in_progress(start, png):
+    server = start()
+    model = server.predictor.score
+    model.free.clear()
+    client = server.begin_post(len(png("red")), png("red"))
+    assert model.busy.wait(60)
+    server.inner.should_exit = True
+    wait_until(lambda: not server.inner.servers[0].is_serving())
+    model.free.set()
+    assert server.status(client) == 200
+
+
 def test_waiting_images_share_batches_and_are_decoded_only_a_little_ahead(predictor_of, png):
     predictor = predictor_of()
     model, files = predictor.score, [io.BytesIO(png("red")) for _ in range(40)]
     model.free.clear()
-    with Batcher(predictor) as batcher:
+    with running(predictor) as batcher:
         answers = [batcher.submit("first", io.BytesIO(png("red")))]
         assert model.busy.wait(60)
         answers += [batcher.submit("later", file) for file in files]
@@ -107,7 +135,7 @@ def test_huge_images_are_decoded_one_at_a_time_while_small_ones_pass(predictor_o
 
     for name, value in {"HUGE_PIXELS": 1000, "WORKERS": 3, "decode": held}.items():
         monkeypatch.setattr(batching, name, value)
-    with Batcher(predictor_of()) as batcher:
+    with running(predictor_of()) as batcher:
         answers = [batcher.submit("", io.BytesIO(image)) for image in (huge, huge, png("blue"))]
         wait_until(lambda: begun and answers[2].done())
         at_once = len(begun)
