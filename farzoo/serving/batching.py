@@ -7,11 +7,8 @@ from queue import Empty, Queue
 from threading import Lock
 from typing import BinaryIO, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from farzoo.data.formats import ImageError, open_image
-from farzoo.data.images import decode
+from farzoo.data.images import Decoded, decode_with_hints
 from farzoo.data.threads import WORKERS
 from farzoo.inference.predictor import Prediction, Predictor
 
@@ -19,9 +16,9 @@ from farzoo.inference.predictor import Prediction, Predictor
 HUGE_PIXELS = 25_000_000
 
 
-class _Decoded(NamedTuple):
+class _Ready(NamedTuple):
     name: str
-    pixels: NDArray[np.uint8]
+    decoded: Decoded
     answer: Future[Prediction]
 
 
@@ -33,17 +30,17 @@ class Batcher:
         self._decoders = ThreadPoolExecutor(WORKERS, thread_name_prefix="farzoo-decode")
         self._huge = Lock()
         # Bounded, so that the decoders cannot run ahead of the model and fill the memory.
-        self._decoded: Queue[_Decoded | None] = Queue(2 * predictor.batch_size)
+        self._ready: Queue[_Ready | None] = Queue(2 * predictor.batch_size)
 
     def run(self) -> None:
         """Runs the model on this thread, until another calls `close`."""
         while True:
             try:
-                taken = [self._decoded.get(timeout=0.2)]
+                taken = [self._ready.get(timeout=0.2)]
             except Empty:  # on Windows, an endless wait would not notice Ctrl+C
                 continue
-            more = min(self._predictor.batch_size - 1, self._decoded.qsize())
-            taken += [self._decoded.get() for _ in range(more)]
+            more = min(self._predictor.batch_size - 1, self._ready.qsize())
+            taken += [self._ready.get() for _ in range(more)]
             if batch := [image for image in taken if image and image.answer.set_running_or_notify_cancel()]:
                 self._score(batch)
             if taken[-1] is None:
@@ -51,7 +48,7 @@ class Batcher:
 
     def close(self) -> None:
         self._decoders.shutdown(cancel_futures=True)
-        self._decoded.put(None)
+        self._ready.put(None)
 
     def submit(self, name: str, file: BinaryIO) -> Future[Prediction]:
         """Cancelling the future spares whatever work has not begun."""
@@ -63,7 +60,7 @@ class Batcher:
         if answer.cancelled():
             return
         try:
-            self._decoded.put(_Decoded(name, self._pixels(file), answer))
+            self._ready.put(_Ready(name, self._decode(file), answer))
         except ImageError as error:
             if answer.set_running_or_notify_cancel():
                 answer.set_result(Prediction(name, self._predictor.record.marked_id, error=str(error)))
@@ -71,19 +68,22 @@ class Batcher:
             if answer.set_running_or_notify_cancel():
                 answer.set_exception(error)
 
-    def _pixels(self, file: BinaryIO) -> NDArray[np.uint8]:
+    def _decode(self, file: BinaryIO) -> Decoded:
         file.seek(0)
         content = file.read()
         with open_image(content) as header:
             is_huge = prod(header.size) > HUGE_PIXELS
         with self._huge if is_huge else nullcontext():
-            return decode(content, self._predictor.record.decoding)
+            (decoded,) = decode_with_hints([content], self._predictor.record.decoding)
+        if isinstance(decoded, ImageError):
+            raise ImageError(str(decoded))  # a new one, since a cycle with this frame would hold the upload
+        return decoded
 
-    def _score(self, batch: list[_Decoded]) -> None:
+    def _score(self, batch: list[_Ready]) -> None:
         try:
-            scores = zip(*self._predictor.score(np.stack([image.pixels for image in batch])), strict=True)
-            for image, (probabilities, novelty) in zip(batch, scores, strict=True):
-                image.answer.set_result(self._predictor.prediction(image.name, probabilities, novelty))
+            predictions = self._predictor.judge((image.name, image.decoded) for image in batch)
+            for image, prediction in zip(batch, predictions, strict=True):
+                image.answer.set_result(prediction)
         except Exception as error:  # such as a full GPU: these requests fail, and the server goes on
             for image in batch:
                 if not image.answer.done():

@@ -39,6 +39,8 @@ class Prediction(_Shape):
     """Only with a taxonomy: each node from the root down to the label."""
     sure_of: str | None = None
     """Only with a taxonomy: for a label that is in doubt, the deepest node above it that is not."""
+    hint: str | None = None
+    """Only for an image that is in review for its size: what to do."""
 
 
 class Refusal(_Shape):

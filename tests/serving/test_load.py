@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from farzoo.data.images import decode_with_hints
 from farzoo.serving import batching
 from farzoo.serving.batching import Batcher
 
@@ -114,7 +115,7 @@ def test_waiting_images_share_batches_and_are_decoded_only_a_little_ahead(predic
         answers = [batcher.submit("first", io.BytesIO(png("red")))]
         assert model.busy.wait(60)
         answers += [batcher.submit("later", file) for file in files]
-        wait_until(batcher._decoded.full)
+        wait_until(batcher._ready.full)
         read = sum(file.tell() > 0 for file in files)
         for answer in answers[21:]:
             answer.cancel()
@@ -125,15 +126,15 @@ def test_waiting_images_share_batches_and_are_decoded_only_a_little_ahead(predic
 
 
 def test_huge_images_are_decoded_one_at_a_time_while_small_ones_pass(predictor_of, png, monkeypatch):
-    huge, begun, go_on, decode = png("red", (40, 40)), [], threading.Event(), batching.decode
+    huge, begun, go_on = png("red", (40, 40)), [], threading.Event()
 
-    def held(content, decoding):
-        if content == huge:
-            begun.append(content)
+    def held(sources, decoding):
+        if sources == [huge]:
+            begun.append(huge)
             go_on.wait(60)
-        return decode(content, decoding)
+        return decode_with_hints(sources, decoding)
 
-    for name, value in {"HUGE_PIXELS": 1000, "WORKERS": 3, "decode": held}.items():
+    for name, value in {"HUGE_PIXELS": 1000, "WORKERS": 3, "decode_with_hints": held}.items():
         monkeypatch.setattr(batching, name, value)
     with running(predictor_of()) as batcher:
         answers = [batcher.submit("", io.BytesIO(image)) for image in (huge, huge, png("blue"))]

@@ -15,6 +15,7 @@ TREE = (("red", "colour"), ("green", "cold"), ("blue", "cold"), ("cold", "colour
 def test_a_form_gets_the_rows_of_predict_in_order(start, predictor_of, png, taxonomy):
     server = start(predictor_of(taxonomy=taxonomy))
     images = {f"{place} 裂果 <b>.png": png((25 * place, 250 - 25 * place, 5)) for place in range(10)}
+    images["far larger.png"] = png("red", (400, 400))
     files = [(f"field{place % 2}", item) for place, item in enumerate(images.items())]
     response = server.http.post("/predict", files=files)
     expected = server.predictor.predict(images.values())
@@ -22,7 +23,8 @@ def test_a_form_gets_the_rows_of_predict_in_order(start, predictor_of, png, taxo
     assert response.json() == [
         prediction.to_json() | {"image": name} for name, prediction in zip(images, expected, strict=True)
     ]
-    documented = schema.Prediction.model_validate(response.json()[0])
+    documented = schema.Prediction.model_validate(response.json()[-1])
+    assert documented.hint
     assert bool(documented.path) == bool(taxonomy)
 
 

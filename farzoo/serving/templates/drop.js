@@ -43,7 +43,7 @@ function verdict(row) {
   if (!tags.length) tags.push(element("span", "soft", "no label "));
   if (row.review) tags.push(element("span", "tag warn", "needs review"));
 
-  const notes = [row.path?.map(step => step.node).join(" › "), row.sure_of && `Sure of ${row.sure_of}`];
+  const notes = [row.path?.map(step => step.node).join(" › "), row.sure_of && `Sure of ${row.sure_of}`, row.hint];
   const ranked = Object.entries(row.scores).sort((one, other) => other[1] - one[1]);
   const shown = ranked.filter(([label], place) => place < MOST_SCORES || row.labels.includes(label));
   const cells = shown.flatMap(([label, score]) => {
