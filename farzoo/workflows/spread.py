@@ -2,7 +2,8 @@
 
 import os
 import pickle
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -113,8 +114,8 @@ def plan_workers(machines: Sequence[Mapping[str, float]], worker: Worker) -> tup
 
 
 def _predict(worker: Worker, tasks: list[bytes], address: str) -> Generator[Prediction, None, None]:
-    with ray_cluster(address):
-        for answer in _answers(worker, tasks):
+    with ray_cluster(address), closing(_answers(worker, tasks)) as answers:
+        for answer in answers:
             if isinstance(answer, FarzooError):
                 raise answer
             for prediction in answer:
@@ -123,7 +124,7 @@ def _predict(worker: Worker, tasks: list[bytes], address: str) -> Generator[Pred
                 yield prediction
 
 
-def _answers(worker: Worker, tasks: list[bytes]) -> Iterator[list[Prediction] | FarzooError]:
+def _answers(worker: Worker, tasks: list[bytes]) -> Generator[list[Prediction] | FarzooError, None, None]:
     """One for each task, in order. Ray restarts a worker that dies, and gives its tasks out again."""
     import ray
     from ray.data.exceptions import ExecutionTimeoutError

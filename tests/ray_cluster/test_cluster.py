@@ -48,6 +48,11 @@ def photos(classes):
     return ["photos", "absent.jpg", "photos/red/0.png"]
 
 
+def employ(kind, monkeypatch):
+    predict = spread._predict
+    monkeypatch.setattr(spread, "_predict", lambda worker, *rest: predict(kind(**vars(worker)), *rest))
+
+
 def test_every_row_comes_once_and_in_order_though_a_worker_dies(cluster, model, photos, monkeypatch):
     deaths = Path("deaths").absolute()
 
@@ -59,7 +64,7 @@ def test_every_row_comes_once_and_in_order_though_a_worker_dies(cluster, model, 
                 os._exit(1)
             return answer
 
-    monkeypatch.setattr(spread, "Worker", Mortal)
+    employ(Mortal, monkeypatch)
     monkeypatch.setattr(spread, "FILES_PER_TASK", 16)
     monkeypatch.setattr(spread, "CORES_PER_WORKER", 1)
     made = spread.predict_on_ray(model, photos, device="cpu")
@@ -84,7 +89,7 @@ def test_images_that_a_worker_cannot_see_stop_the_run(cluster, model, photos, mo
         def answer(self, task):
             return [missing]
 
-    monkeypatch.setattr(spread, "Worker", Elsewhere)
+    employ(Elsewhere, monkeypatch)
     with pytest.raises(FarzooError, match=r"cannot see .*0\.png"):
         list(spread.predict_on_ray(model, photos, device="cpu"))
 
