@@ -82,7 +82,7 @@ class Catalog:
 
     def unknown(self, what: str, name: str, known: Iterable[str]) -> FarzooError:
         """The error for a name that does not exist. It may belong to a plugin that is left out."""
-        causes = [f"It may be missing for this reason: {refusal.reason}" for refusal in self.left_out()]
+        causes = [f"This may be why: {refusal.reason}" for refusal in self.left_out()]
         return FarzooError("\n".join([str(unknown_name(what, name, known)), *causes]))
 
     def left_out(self) -> list[Refusal]:

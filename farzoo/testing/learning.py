@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 from pydantic_core import to_jsonable_python
@@ -72,10 +73,10 @@ def gradients(trial: Trial, part: Part) -> None:
 @torch.enable_grad()
 def _idle_parameters(trial: Trial, part: Part) -> list[str]:
     """The parameters that a training step would not change. Raises if it would leave earlier parts out."""
-    features = trial.features(BATCH)
-    inputs = [one.requires_grad_() for one in as_list(features) if one.is_floating_point()]
+    given = trial.features(BATCH)
+    inputs = [one.requires_grad_() for one in as_list(given) if one.is_floating_point()]
     # Copies, since a part may change its input in place, which autograd forbids for a leaf.
-    features = [one.clone() for one in features] if isinstance(features, list) else features.clone()
+    features: Any = [one.clone() for one in given] if isinstance(given, list) else given.clone()
     part.requires_grad_(True).train(part.learns_by == "gradient")
     try:
         if isinstance(part, Classifier):

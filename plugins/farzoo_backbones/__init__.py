@@ -52,8 +52,10 @@ def farzoo_backbones() -> list[PartSpec]:
         ("alexnet", "AlexNet's convolutions, from torchvision", "networks:AlexNet", NetworkOptions),
         ("ensemble", "Several backbones side by side", "ensemble:Ensemble", EnsembleOptions),
     )
-    tiny = [{"name": "test_resnet"}, {"name": "test_vit", "size": 32}]
-    examples = {"timm": tiny, "ensemble": [{"members": [{"part": "timm", **one} for one in tiny]}]}
+    examples: dict[str, list[Slot]] = {
+        "timm": [{"name": "test_resnet"}, {"name": "test_vit", "size": 32}],
+        "ensemble": [{"members": ["test_resnet", {"part": "timm", "name": "test_vit", "size": 32}]}],
+    }
     return [
         PartSpec(
             name=name,
