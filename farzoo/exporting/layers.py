@@ -1,6 +1,5 @@
 """A layer's weights in one shape, and the values that it meets."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -46,7 +45,7 @@ def ungrouped(graph: Graph, layer: NodeProto, weight: NDArray[np.generic]) -> ND
     )
 
 
-def observe(graph: Graph, axes: dict[str, int], images: Sequence[NDArray[np.uint8]]) -> dict[str, Range]:
+def observe(graph: Graph, axes: dict[str, int], images: NDArray[np.uint8]) -> dict[str, Range]:
     """The ranges of these tensors, each given with the axis of its channels."""
     runtime = Session(graph.model(list(axes)).SerializeToString()).runtime
     ranges: dict[str, Range] = {}

@@ -27,7 +27,7 @@ def prepare(graph: Graph) -> tuple[Graph, list[NodeProto]]:
             nodes[name] = _with_whole_rows(graph, node)
         elif node.op_type == "AveragePool":
             node = _as_convolution(graph, node)
-        if _is_layer(graph, node):
+        if _is_layer(graph, node) and not _embeds_patches(graph, node):
             nodes |= _with_own_weights(graph, node)
             layers.append(nodes[name])
     return graph.changed(list(nodes.values()), {}), layers
@@ -37,6 +37,12 @@ def _is_layer(graph: Graph, node: NodeProto) -> bool:
     rank = {"Conv": 4, "MatMul": 2}.get(node.op_type)
     fixed = all(name in graph.constants for name in node.input[1:])
     return rank is not None and fixed and graph.constants[node.input[1]].ndim == rank
+
+
+def _embeds_patches(graph: Graph, layer: NodeProto) -> bool:
+    """A transformer's first layer is a hundredth of its work, yet in int8 as harmful as all the rest."""
+    _, inputs, *kernel = graph.constants[layer.input[1]].shape
+    return inputs == 3 and kernel == attribute(layer, "strides")
 
 
 def _with_own_weights(graph: Graph, layer: NodeProto) -> dict[str, NodeProto]:

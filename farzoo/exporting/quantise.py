@@ -3,7 +3,7 @@
 Every scale is fixed by calibration, so an image's answer does not depend on the others in its batch.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import onnx
@@ -15,7 +15,7 @@ from farzoo.exporting.graph import Graph, with_inputs
 from farzoo.exporting.layers import Range, grouped_weight, observe, ungrouped
 from farzoo.exporting.preparing import prepare
 
-LARGEST_WEIGHT = 63
+_LARGEST_WEIGHT = 63
 """7 bits. A CPU without VNNI adds two products in 16 bits, which 2 x 255 x 127 would overflow."""
 _JOINS = ("Add", "AveragePool", "Concat", "MaxPool")
 """Between convolutions these run in int8 too: going to float and back costs more than they do."""
@@ -25,7 +25,7 @@ _ACTIVATIONS = ("Clip", "Relu")
 class Quantiser:
     """Calibrates once, and then makes the graph for any choice of layers."""
 
-    def __init__(self, model: onnx.ModelProto, images: Sequence[NDArray[np.uint8]]) -> None:
+    def __init__(self, model: onnx.ModelProto, images: NDArray[np.uint8]) -> None:
         graph, layers = prepare(Graph.of(model))
         axes = {layer.input[0]: 1 if layer.op_type == "Conv" else -1 for layer in layers}
         axes |= dict.fromkeys(_int8_outputs(graph, {layer.output[0] for layer in layers}).values(), 1)
@@ -37,9 +37,9 @@ class Quantiser:
         tensor = graph.after(layer, *_ACTIVATIONS) if layer.op_type == "Conv" else layer.input[0]
         return graph.constants[layer.input[1]].size * self.ranges[tensor].positions
 
-    def model(self, layers: Collection[str], outputs: Sequence[str] = ()) -> onnx.ModelProto:
+    def model(self, layers: Collection[str]) -> onnx.ModelProto:
         """The graph with these layers in int8."""
-        return _Rewrite(self.graph, self.ranges, set(layers)).run().model(outputs)
+        return _Rewrite(self.graph, self.ranges, set(layers)).run().model()
 
 
 def _int8_outputs(graph: Graph, layers: Collection[str], measured: Collection[str] = ()) -> dict[str, str]:
@@ -134,7 +134,7 @@ class _Rewrite:
     def _layer(self, layer: NodeProto) -> None:
         graph, is_conv = self.graph, layer.op_type == "Conv"
         weight, input_step = grouped_weight(graph, layer), self._scale(layer.input[0])[0]
-        steps = np.abs(weight).max(axis=(2, 3)) / LARGEST_WEIGHT
+        steps = np.abs(weight).max(axis=(2, 3)) / _LARGEST_WEIGHT
         if is_conv:  # the bias is counted in the product of the two steps, and must fit 32 bits
             bias = graph.constants[layer.input[2]]
             steps = np.maximum(steps, np.abs(bias).reshape(steps.shape) / (input_step * 2**30))

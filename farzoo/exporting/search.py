@@ -17,7 +17,7 @@ from farzoo.inference.exported import BATCH_SIZE, Session
 from farzoo.inference.record import Record
 from farzoo.progress import log, progress
 
-MOST_LOSS = 0.005
+_MOST_LOSS = 0.005
 GUARDED = {"map": "mAP", "recall": "recall", "f1": "F1"}
 _PROBED_IMAGES = 8
 _MOST_PROBES = 48
@@ -56,7 +56,7 @@ def to_int8(
     graph: onnx.ModelProto, images: NDArray[np.uint8], judge: Judge
 ) -> tuple[onnx.ModelProto, Figures]:
     """The first graph that loses little enough, and what it got. `images` calibrate it."""
-    quantiser, original = Quantiser(graph, list(images)), Session(graph.SerializeToString())
+    quantiser, original = Quantiser(graph, images), Session(graph.SerializeToString())
     if not quantiser.work:
         raise FarzooError("The backbone has no convolution or dense layer to put in int8. Leave out --int8.")
     before = judge(original)
@@ -75,9 +75,10 @@ def to_int8(
             f"the largest loss is {100 * max(0, losses[worst]):.2f} points of {GUARDED[worst]}."
         )
         log.info(outcome)
-        if losses[worst] < MOST_LOSS:
-            for figures, rate in zip((before, after), _rates([original, session], images), strict=True):
-                figures["images_per_second"] = rate
+        if losses[worst] < _MOST_LOSS:
+            before["images_per_second"], after["images_per_second"] = _rates([original, session], images)
+            if after["images_per_second"] < before["images_per_second"]:
+                log.warning("On this CPU, int8 is no faster than float for this network.")
             return candidate, {
                 "images": len(judge.targets),
                 "layers": len(quantiser.work),

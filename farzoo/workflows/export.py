@@ -49,16 +49,10 @@ def export(
 
     saved = read_model(found.file)
     chosen = choose_images(found, saved, data, changes) if int8 else None
-    real = (
-        chosen.calibration[:_CHECKED_IMAGES]
-        if chosen
-        else _real_images(found, record.decoding, data, changes)
-    )
+    real = chosen.calibration if chosen else _real_images(found, record.decoding, data, changes)
     if real is None:
-        log.warning(
-            "The model's images are not at hand, so it is checked on noise. Give some with --data PATH."
-        )
-    images = _noise(record.decoding) if real is None else real
+        log.warning("No images are at hand, so the export is checked on noise. Give some with --data PATH.")
+    images = _noise(record.decoding) if real is None else real[:_CHECKED_IMAGES]
     log.info(f"Converting the model, and checking it on {len(images)} images.")
     graph, difference = convert(saved.model, images)
     if chosen:

@@ -1,5 +1,7 @@
 """Every recipe exports, and a part that cannot is named."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -7,27 +9,29 @@ import torch
 import farzoo
 from farzoo import FarzooError
 from farzoo.evaluation.intervals import Scored
-from farzoo.exporting.tracing import convert
-from farzoo.model.storage import read_model
 from farzoo.registry.catalog import catalog
 from farzoo.registry.resolve import resolve_recipe
 from farzoo.registry.tables import nest
-from farzoo_farnet.label_pool import LabelPool
+from farzoo_baselines.linear import Linear
 from tiny import NETWORK, shrunk
 
-SMALL = {"forest-rf": {"classifier.trees": 3}, "jujube-cnn-rnn": {"classifier.max_labels": 2}}
+STEM = NETWORK | {"keep": 0.1}
 
 
 def one_of_each():
-    """A recipe for each set of parts and options. Converting a network is slow, so few have an ensemble."""
+    """A recipe for each set of parts and options. Converting is slow, so the networks are cut short."""
     recipes = {}
     for name in catalog().of_kind("recipe"):
-        settings = shrunk(name) | SMALL.get(name, {})
-        if name.startswith("forest") and name != "forest-ontobag":
-            settings["backbone.members"] = [NETWORK | {"keep": 0.1}]
-        recipes.setdefault(
-            repr(resolve_recipe(name, nest(settings)).slots()), pytest.param(name, settings, id=name)
-        )
+        settings = shrunk(name)
+        if "backbone" in settings:
+            settings["backbone"] = STEM
+        elif "backbone.members" in settings:
+            resizing = STEM | {"name": "test_vit", "size": 32}
+            settings["backbone.members"] = [STEM, resizing] if name == "forest-ontobag" else [STEM]
+        if name == "forest-rf":
+            settings["classifier.max_depth"] = 2
+        parts = repr(resolve_recipe(name, nest(settings)).slots())
+        recipes.setdefault(parts, pytest.param(name, settings, id=name))
     return list(recipes.values())
 
 
@@ -44,17 +48,19 @@ def test_the_file_gives_the_scores_that_training_ended_with(recipe, settings, de
 
 
 def branching(self, features):
-    return features.mean(2) if features.sum() > 0 else -features.mean(2)
+    return self.layer(features if features.sum() > 0 else -features)
 
 
 def two_faced(self, features):
-    return features.mean(2) + torch.compiler.is_exporting()
+    return self.layer(features) + 5 * torch.compiler.is_exporting()
 
 
 @pytest.mark.parametrize(("forward", "cause"), [(branching, "data-dependent"), (two_faced, "differ from")])
-def test_a_part_that_cannot_be_exported_is_named(forward, cause, trained, monkeypatch, capfd):
-    monkeypatch.setattr(LabelPool, "forward", forward)
-    model = read_model(trained.folder / "model.safetensors").model
-    with pytest.raises(FarzooError, match=f"The classifier 'label-pool' cannot be exported: .*{cause}"):
-        convert(model, np.random.default_rng(0).integers(256, size=(3, 48, 48, 3), dtype=np.uint8))
+def test_a_part_that_cannot_be_exported_is_named(forward, cause, defects, monkeypatch, capfd):
+    settings = shrunk("jujube-inception", backbone=STEM)
+    run = farzoo.train("jujube-inception", defects, settings=settings, device="cpu")
+    monkeypatch.setattr(Linear, "forward", forward)
+    with pytest.raises(FarzooError, match=f"The classifier 'linear' cannot be exported: .*{cause}"):
+        farzoo.export(run, out="model.onnx")
+    assert not Path("model.onnx").exists()
     assert capfd.readouterr() == ("", "")
