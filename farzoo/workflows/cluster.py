@@ -5,9 +5,11 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from unittest.mock import patch
 
 from farzoo.errors import FarzooError
+from farzoo.progress import log
 
 LOCAL, AUTO = "local", "auto"
 _SECONDS_TO_CONNECT = 10
@@ -30,11 +32,17 @@ def ray_cluster(address: str) -> Iterator[None]:
         if ray.is_initialized():
             yield
             return
-        try:
-            _start(address)
-            yield
-        finally:
-            ray.shutdown(wait_for_processes=True)
+        # Ray would print news such as a worker's death to stdout, among the rows.
+        with patch("ray._private.worker.print_to_stdstream", _log_news):
+            try:
+                _start(address)
+                yield
+            finally:
+                ray.shutdown(wait_for_processes=True)
+
+
+def _log_news(news: dict[str, Any], ignore_prefix: bool) -> None:
+    log.warning(f"Ray: {' '.join(news['lines'])}")
 
 
 def _start(address: str) -> None:

@@ -98,7 +98,7 @@ class _Actor:
         return pyarrow.table({"answer": answers})
 
 
-def plan_workers(machines: Sequence[Mapping[str, float]], worker: Worker) -> tuple[int, dict[str, int]]:
+def plan_workers(machines: Sequence[Mapping[str, float]], worker: Worker) -> tuple[int, dict[str, Any]]:
     """How many workers fit on machines with these resources, and what each asks Ray for."""
     exported = is_exported(worker.model)  # ONNX Runtime uses no GPU, and all of a machine's cores
     gpus = sum(int(machine.get("GPU", 0)) for machine in machines)
@@ -132,7 +132,7 @@ def _answers(worker: Worker, tasks: list[bytes]) -> Generator[list[Prediction] |
     most, resources = plan_workers([node["Resources"] for node in ray.nodes() if node["Alive"]], worker)
     workers = min(most, len(tasks))
     log.info(f"Predicting on Ray with {counted(workers, 'GPU' if 'num_gpus' in resources else 'worker')}.")
-    dataset = ray.data.from_items(tasks, override_num_blocks=len(tasks))
+    dataset: Any = ray.data.from_items(tasks, override_num_blocks=len(tasks))
     dataset.context.execution_options.preserve_order = True
     dataset.context.enable_progress_bars = False
     dataset = dataset.map_batches(

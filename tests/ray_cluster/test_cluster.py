@@ -53,7 +53,9 @@ def employ(kind, monkeypatch):
     monkeypatch.setattr(spread, "_predict", lambda worker, *rest: predict(kind(**vars(worker)), *rest))
 
 
-def test_every_row_comes_once_and_in_order_though_a_worker_dies(cluster, model, photos, monkeypatch):
+def test_every_row_comes_once_and_in_order_though_a_worker_dies(
+    cluster, model, photos, monkeypatch, capsys, caplog
+):
     deaths = Path("deaths").absolute()
 
     class Mortal(spread.Worker):
@@ -69,7 +71,8 @@ def test_every_row_comes_once_and_in_order_though_a_worker_dies(cluster, model, 
     monkeypatch.setattr(spread, "CORES_PER_WORKER", 1)
     made = spread.predict_on_ray(model, photos, device="cpu")
     spread_out, plain = list(made), farzoo.load(model, device="cpu").predict(photos)
-    assert deaths.exists()
+    assert "worker died" in caplog.text
+    assert capsys.readouterr().out == ""
     assert made.count == len(plain) == 48
     for one, other in zip(spread_out, plain, strict=True):
         assert (one.image, one.labels, one.review, one.error) == (

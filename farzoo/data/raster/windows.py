@@ -22,6 +22,7 @@ from farzoo.data.tiles import Tile, corners_of
 from farzoo.errors import FarzooError
 
 Box = tuple[int, int, int, int]
+MapBox = tuple[float | None, float | None, float | None, float | None]
 
 
 def read_tiles(
@@ -93,7 +94,7 @@ def _bounds(transform: Affine, corners: Iterable[tuple[int, int]]) -> tuple[floa
 
 def _tile(raster: Raster, box: Box, share_with_data: float) -> Tile:
     left, top, right, bottom = box
-    bounds = _bounds(raster.to_map, corners_of(*box)) if raster.to_map else (None, None, None, None)
+    bounds: MapBox = _bounds(raster.to_map, corners_of(*box)) if raster.to_map else (None, None, None, None)
     coverage = share_with_data * (right - left) * (bottom - top) / raster.tile**2
     return Tile(
         top // raster.tile,

@@ -33,7 +33,7 @@ class Canvas:
 
     def add_pixels(self, tile: Tile, pixels: NDArray[np.uint8]) -> None:
         area = self.photo[self._place(tile)]
-        area[:] = Image.fromarray(pixels).resize(area.shape[1::-1], Image.Resampling.BOX)
+        area[:] = np.asarray(Image.fromarray(pixels).resize(area.shape[1::-1], Image.Resampling.BOX))
 
     def add_verdict(self, prediction: Prediction, tile: Tile) -> None:
         kind, place = self._kind(prediction, tile), self._place(tile)

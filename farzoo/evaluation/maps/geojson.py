@@ -66,6 +66,7 @@ class _Layer:
 
 
 def _outlines(tiles: list[Tile], raster: Raster) -> list[dict[str, Any]]:
+    assert raster.to_map is not None
     rings = ([raster.to_map @ corner for corner in tile.corners] for tile in tiles)
     polygons = [{"type": "Polygon", "coordinates": [[*ring, ring[0]]]} for ring in rings]
     try:
