@@ -84,7 +84,8 @@ def compare_forms(data, models, images, repeats, folder):
     for model in models:
         predictors = forms(model, data, folder)
         record, (table, _) = predictors["torch"].record, read_for(find_model(model), data, {})
-        table = table.take(np.flatnonzero(table.splits == "test")[:images])
+        test = np.flatnonzero(table.splits == "test")
+        table = table.take(np.random.default_rng(0).permutation(test)[:images])
         table = table.with_labels(record.labels, record.task)
         rows = list(measured(predictors, table, repeats))
         best_float = max(rate for form, rate, _ in rows if form != "int8 ONNX")
