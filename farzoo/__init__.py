@@ -12,10 +12,15 @@ if TYPE_CHECKING:
     from farzoo.workflows.describe import available, show
     from farzoo.workflows.evaluate import evaluate
     from farzoo.workflows.explain import explain
+    from farzoo.workflows.export import export
     from farzoo.workflows.fetch import fetch
     from farzoo.workflows.models import load
+    from farzoo.workflows.plugins import check_plugin, new_plugin
     from farzoo.workflows.review import review
+    from farzoo.workflows.serve import serve
+    from farzoo.workflows.spread import predict_on_ray
     from farzoo.workflows.taxonomy import build_taxonomy, show_taxonomy
+    from farzoo.workflows.tiles import predict_tiles
     from farzoo.workflows.train import train
 
 _WORKFLOWS = {
@@ -23,12 +28,18 @@ _WORKFLOWS = {
     "build_taxonomy": "taxonomy",
     "calibrate": "calibrate",
     "check": "check",
+    "check_plugin": "plugins",
     "compare": "compare",
     "evaluate": "evaluate",
     "explain": "explain",
+    "export": "export",
     "fetch": "fetch",
     "load": "models",
+    "new_plugin": "plugins",
+    "predict_on_ray": "spread",
+    "predict_tiles": "tiles",
     "review": "review",
+    "serve": "serve",
     "show": "describe",
     "show_taxonomy": "taxonomy",
     "train": "train",
@@ -40,12 +51,18 @@ __all__ = [
     "build_taxonomy",
     "calibrate",
     "check",
+    "check_plugin",
     "compare",
     "evaluate",
     "explain",
+    "export",
     "fetch",
     "load",
+    "new_plugin",
+    "predict_on_ray",
+    "predict_tiles",
     "review",
+    "serve",
     "show",
     "show_taxonomy",
     "train",
