@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from farzoo.registry.resolve import resolve_recipe
+from farzoo.registry.tables import as_settings
 
 COLOURS = {"blue": (30, 30, 230), "green": (30, 230, 30), "red": (230, 30, 30)}
 NETWORK = {"part": "timm", "name": "test_resnet", "pretrained": False}
@@ -45,7 +46,7 @@ def draw_classes(folder, each=15):
 
 def shrunk(recipe, **more):
     """Settings that give a recipe tiny networks with random weights, tiny images and few epochs."""
-    resolved = resolve_recipe(recipe)
+    resolved = resolve_recipe(recipe, {key: more[key] for key in more.keys() & {"many_classes"}})
     settings = {"image_size": 48, "precision": "fp32"}
     if resolved.backbone["part"] == "ensemble":
         settings["backbone.members"] = [NETWORK, {**NETWORK, "name": "test_vit", "size": 32}]
@@ -61,15 +62,7 @@ def shrunk(recipe, **more):
 
 
 def as_flags(settings):
-    flags = []
-    for key, value in settings.items():
-        pairs = (
-            {f"{key}.{inner}": item for inner, item in value.items()}
-            if isinstance(value, dict)
-            else {key: value}
-        )
-        flags += [f"--set={name}={item}" for name, item in pairs.items()]
-    return flags
+    return [f"--set={key}={value}" for key, value in as_settings(settings)]
 
 
 def run_python(code, *args, **keywords):

@@ -1,5 +1,6 @@
 """The commands `train`, `eval` and `fetch`."""
 
+import logging
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ import typer
 import farzoo
 from farzoo.cli import common
 from farzoo.cli.common import command, err, new_table, out, parse_settings, print_json
+from farzoo.progress import display, log
 
 Recipe = Annotated[str, typer.Argument(help="A recipe's name, or a TOML file.")]
 Report = Annotated[bool, typer.Option(help="Draw report.html and its plots.")]
@@ -32,10 +34,18 @@ def train(
     device: common.Device = "auto",
     resume: Annotated[bool, typer.Option("--resume", help="Go on with an unfinished run.")] = False,
     split_from: common.SplitFrom = None,
+    time_limit: Annotated[
+        str | None, typer.Option(help="Shorten the training so that all ends in time: 90s, 10m or 1.5h.")
+    ] = None,
     report: Report = True,
     as_json: common.Json = False,
 ) -> None:
     """Train a recipe on your images, or on its synthetic sample."""
+    from farzoo.workflows.train import is_follower
+
+    if is_follower():
+        log.setLevel(logging.ERROR)
+        display.set(None)
     trained = farzoo.train(
         recipe,
         data,
@@ -45,8 +55,11 @@ def train(
         device=device,
         resume=resume,
         split_from=split_from,
+        time_limit=time_limit,
         report=report,
     )
+    if is_follower():
+        return
     _print_summary(trained.metrics, as_json)
     place = shlex.quote(trained.folder.as_posix())
     err.print(f"\nSaved in {trained.folder}.", soft_wrap=True)

@@ -94,3 +94,12 @@ class ImageTable:
                 "cannot be given one class.\nGive each image exactly one label, or use a multi-label recipe."
             )
         return replace(self, task=task, targets=positive.astype(np.int8))
+
+
+def each_kind_in_turn(targets: NDArray[np.int8]) -> NDArray[np.intp]:
+    """All rows, in an order whose start holds every combination of labels, however rare."""
+    shuffled = np.random.default_rng(0).permutation(len(targets))
+    kinds = np.unique(targets[shuffled], axis=0, return_inverse=True)[1].ravel()
+    by_kind = kinds.argsort(kind="stable")
+    turn = np.arange(len(kinds)) - np.searchsorted(kinds[by_kind], kinds[by_kind])
+    return shuffled[by_kind[turn.argsort(kind="stable")]]

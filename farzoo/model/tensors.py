@@ -36,14 +36,21 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], record: str) -> Non
 
 
 def restore(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
-    """Loads a whole state. Buffers take their saved shape, since fitting decides it."""
-    for name, buffer in list(module.named_buffers()):
-        if name in tensors and (buffer.shape, buffer.dtype) != (tensors[name].shape, tensors[name].dtype):
-            owner, _, attribute = name.rpartition(".")
-            setattr(
-                module.get_submodule(owner), attribute, torch.empty_like(tensors[name], device=buffer.device)
-            )
+    """Loads a whole state."""
+    set_buffers(module, tensors)
     module.load_state_dict(tensors)
+
+
+def set_buffers(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
+    """Buffers take the given shape too, since fitting decides it."""
+    for name, buffer in list(module.named_buffers()):
+        if name not in tensors:
+            continue
+        if (buffer.shape, buffer.dtype) == (tensors[name].shape, tensors[name].dtype):
+            buffer.copy_(tensors[name])
+        else:
+            owner, _, attribute = name.rpartition(".")
+            setattr(module.get_submodule(owner), attribute, tensors[name].to(buffer.device, copy=True))
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

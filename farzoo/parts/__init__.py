@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from farzoo.data.taxonomy import Taxonomy
     from farzoo.parts.build import build_part
     from farzoo.parts.contract import Backbone, Classifier, Context, Part, Rows, Shape, Shapes
-    from farzoo.parts.maps import join_maps
+    from farzoo.parts.maps import coarsened, join_maps
     from farzoo.parts.resampling import grouped_folds
     from farzoo.parts.scaling import IMPOSSIBLE, sigmoid_weights, softmax_weights
     from farzoo.parts.svm import LinearSvm, fit_svms
@@ -23,7 +23,7 @@ _LAZY = {
     "farzoo.data.taxonomy": ("Taxonomy",),
     "farzoo.parts.build": ("build_part",),
     "farzoo.parts.contract": ("Backbone", "Classifier", "Context", "Part", "Rows", "Shape", "Shapes"),
-    "farzoo.parts.maps": ("join_maps",),
+    "farzoo.parts.maps": ("coarsened", "join_maps"),
     "farzoo.parts.resampling": ("grouped_folds",),
     "farzoo.parts.scaling": ("IMPOSSIBLE", "sigmoid_weights", "softmax_weights"),
     "farzoo.parts.svm": ("LinearSvm", "fit_svms"),
@@ -49,6 +49,7 @@ __all__ = [
     "Taxonomy",
     "Views",
     "build_part",
+    "coarsened",
     "fit_svms",
     "grouped_folds",
     "hookimpl",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from torch import Tensor, nn
 
@@ -49,8 +49,6 @@ class Part(nn.Module):
     shape in `fit`: loading gives it the saved shape.
     """
 
-    version: ClassVar[int] = 1
-    """Raise it when the same weights give another output, so that cached features are computed again."""
     output: Shapes
     origin: Entry
     """The part's name and plugin, set by `build_part`."""

@@ -16,5 +16,10 @@ def _resample(one: Tensor, size: tuple[int, ...]) -> Tensor:
     if one.shape[2:] == size:
         return one
     # Bilinear sampling alone would skip most positions of a much finer map.
+    return functional.interpolate(coarsened(one, size), size, mode="bilinear")
+
+
+def coarsened(one: Tensor, size: tuple[int, ...]) -> Tensor:
+    """Averages whole blocks of positions, as far as that leaves the map at least this size."""
     stride = (max(1, one.shape[2] // size[0]), max(1, one.shape[3] // size[1]))
-    return functional.interpolate(functional.avg_pool2d(one, stride, ceil_mode=True), size, mode="bilinear")
+    return one if stride == (1, 1) else functional.avg_pool2d(one, stride, ceil_mode=True)

@@ -1,8 +1,9 @@
 """What a recipe holds: parts, and the stages that train them."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from farzoo.registry.specs import Options
 from farzoo.registry.validation import Slot
@@ -12,6 +13,17 @@ Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Side = Annotated[int, Field(ge=16, le=4096)]
 
 SLOTS: tuple[SlotName, ...] = ("backbone", "head", "relation", "classifier")
+
+
+def _in_seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not (typed := re.fullmatch(r"\s*(\d*\.?\d+)\s*(s|sec|m|min|h|)\s*", value.lower())):
+        raise ValueError("give a time such as 90s, 10m or 1.5h")
+    return float(typed[1]) * {"m": 60, "h": 3600}.get(typed[2][:1], 1)
+
+
+Seconds = Annotated[float, Field(gt=0), BeforeValidator(_in_seconds)]
 
 
 class Stage(Options):
@@ -49,6 +61,8 @@ class Stage(Options):
     """Applies to weights, not to biases or norms."""
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     """How far the cross-entropy's targets move toward uniform."""
+    taxonomy_weight: float = Field(default=0.0, ge=0)
+    """With a taxonomy and one label to an image, the weight of the loss on the true class's ancestors."""
 
 
 class DecisionOptions(Options):
@@ -76,6 +90,8 @@ class Recipe(Options):
     """One line for `farzoo list`."""
     image_size: Side | tuple[Side, Side] = 224
     """The side of a square whose area the input has, at the data's aspect ratio; or [height, width]."""
+    largest_image_size: Side | None = None
+    """Where the labels depend on fine detail, the input grows from `image_size` up to this."""
     max_enlargement: float = Field(default=2.0, ge=1)
     """The input is made smaller where the usual image would be enlarged more than this."""
     backbone: Slot
@@ -85,6 +101,8 @@ class Recipe(Options):
     stages: dict[str, Stage] = Field(min_length=1)
     epochs_scale: float = Field(default=1.0, gt=0, le=100)
     """Multiplies every stage's epochs."""
+    time_limit: Seconds | None = None
+    """The whole run's time, in seconds or as `10m`. Stages, and then the input, are cut down to fit it."""
     precision: Precision = "auto"
     """`auto` is bf16 where the hardware has it, fp16 on older CUDA GPUs, and otherwise fp32."""
     decision: DecisionOptions = DecisionOptions()

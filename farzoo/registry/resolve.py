@@ -9,7 +9,7 @@ from farzoo.errors import FarzooError
 from farzoo.registry.catalog import catalog
 from farzoo.registry.recipe import SLOTS, DecisionOptions, Recipe, SlotName, Stage
 from farzoo.registry.specs import PartSpec, Task
-from farzoo.registry.tables import Table, extend, overlay, recipe_table
+from farzoo.registry.tables import MANY_CLASSES, Table, extend, overlay, recipe_table
 from farzoo.registry.validation import Slot, resolve_slot, validate
 
 _SIGNAL_WORDS = {"vector": "one vector", "per-label": "per-label features"}
@@ -17,7 +17,10 @@ _SIGNAL_WORDS = {"vector": "one vector", "per-label": "per-label features"}
 
 def resolve_recipe(reference: str | Path, changes: Mapping[str, Any] | None = None) -> Recipe:
     """The recipe with a table of changes laid over it. Parts that cannot work together are refused."""
-    return resolve_table(extend(recipe_table(reference), changes or {}))
+    changes = dict(changes or {})
+    if (many_classes := str(changes.pop(MANY_CLASSES, False)).lower()) not in ("true", "false"):
+        raise FarzooError(f"As a setting, '{MANY_CLASSES}' is true or false.")
+    return resolve_table(extend(recipe_table(reference, many_classes == "true"), changes))
 
 
 def with_paths(recipe: Recipe, change: Callable[[Path], Any]) -> Recipe:

@@ -14,16 +14,19 @@ from farzoo.registry.recipe import Recipe
 
 Table = dict[str, Any]
 
+MANY_CLASSES = "many_classes"
+"""The key of a recipe's settings for single-label data with many classes."""
+
 
 def is_file_reference(reference: str | Path) -> bool:
     return str(reference).lower().endswith(".toml") or ".toml:" in str(reference).lower()
 
 
-def recipe_table(reference: str | Path) -> Table:
+def recipe_table(reference: str | Path, many_classes: bool = False) -> Table:
     """The recipe with this name, or in `FILE.toml` or `FILE.toml:NAME`, laid over what it extends."""
     text = str(reference)
     if not is_file_reference(text):
-        return _inherit(text, {}, ()) | {"name": catalog().find("recipe", text).name}
+        return _inherit(text, {}, (), many_classes) | {"name": catalog().find("recipe", text).name}
     file, _, name = (text, "", "") if text.lower().endswith(".toml") else text.rpartition(":")
     tables = _read(Path(file))
     if not name and len(tables) != 1:
@@ -31,7 +34,12 @@ def recipe_table(reference: str | Path) -> Table:
     name = name or next(iter(tables))
     if name not in tables:
         raise unknown_name(f"recipe in {file}", name, tables)
-    return _inherit(name, tables, ()) | {"name": name}
+    return _inherit(name, tables, (), many_classes) | {"name": name}
+
+
+def has_variant(reference: str | Path) -> bool:
+    """Whether the recipe is another one for many classes."""
+    return recipe_table(reference) != recipe_table(reference, many_classes=True)
 
 
 def _read(path: Path) -> Table:
@@ -46,7 +54,8 @@ def _read(path: Path) -> Table:
     if not tables:
         raise FarzooError(f"{path} is empty.")
     if any(
-        key.lower() in Recipe.model_fields or not isinstance(value, dict) for key, value in tables.items()
+        key.lower() in (*Recipe.model_fields, MANY_CLASSES) or not isinstance(value, dict)
+        for key, value in tables.items()
     ):
         tables = {path.stem: tables}  # one recipe, with no heading
     return {name: _lower_keys(table) for name, table in tables.items()}
@@ -61,7 +70,7 @@ def _lower_keys(value: Any) -> Any:
     return lowered
 
 
-def _inherit(name: str, local: Mapping[str, Table], heirs: tuple[str, ...]) -> Table:
+def _inherit(name: str, local: Mapping[str, Table], heirs: tuple[str, ...], many_classes: bool) -> Table:
     if name in local:
         # Dropping the name lets a user's recipe extend the built-in one that it is named after.
         table, local = dict(local[name]), {key: value for key, value in local.items() if key != name}
@@ -70,7 +79,10 @@ def _inherit(name: str, local: Mapping[str, Table], heirs: tuple[str, ...]) -> T
     else:
         table = dict(catalog().find("recipe", name).value)
     parent = table.pop("extends", None)
-    return extend(_inherit(str(parent), local, (*heirs, name)), table) if parent else table
+    if not isinstance(variant := table.pop(MANY_CLASSES, {}), Mapping):
+        raise FarzooError(f"In the recipe '{name}', '{MANY_CLASSES}' must be a table of settings.")
+    whole = extend(_inherit(str(parent), local, (*heirs, name), many_classes), table) if parent else table
+    return extend(whole, variant) if many_classes else whole
 
 
 def extend(recipe: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:

@@ -81,6 +81,16 @@ class FeatureCache:
         return self._room >= 0
 
 
+class NoCache(FeatureCache):
+    """Holds nothing, for timing the work that a cache would hide."""
+
+    def get(self, key: str, name: str) -> None:
+        return None
+
+    def put(self, key: str, name: str, tensors: list[Tensor]) -> None:
+        pass
+
+
 def _checksum(body: bytes) -> bytes:
     return zlib.crc32(body).to_bytes(4)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -15,8 +14,26 @@ from farzoo.model.tensors import restore, under
 from farzoo.progress import Advance
 from farzoo.training.feed import Feed, Item
 from farzoo.training.job import Job
-from farzoo.training.optimizing import cross_entropy, make_optimizer, set_learning_rate
+from farzoo.training.optimizing import Criterion, cross_entropy, make_optimizer, set_learning_rate
 from farzoo.training.plan import StagePlan
+
+
+class _Objective(nn.Module):
+    """A batch's loss, as a module that holds just what learns: the form that distributed training wraps."""
+
+    def __init__(self, plan: StagePlan, job: Job, learners: nn.Module, feed: Feed) -> None:
+        super().__init__()
+        self.plan, self.job, self.learners, self.feed = plan, job, learners, feed
+        self.criterion = job.runtime.place(Criterion(plan.stage, plan.pipeline.context))
+
+    def forward(self, items: Sequence[Item]) -> Tensor:
+        pipeline, runtime = self.plan.pipeline, self.job.runtime
+        targets = self.job.targets[[row for row, _ in items]].to(runtime.device)
+        features = self.feed(items)
+        with runtime.autocast():
+            features = pipeline.run(self.feed.to_classifier, features)
+        with full_precision(features):
+            return pipeline.classifier.loss(features, targets, self.criterion)
 
 
 class Descent:
@@ -29,6 +46,7 @@ class Descent:
         plan.pipeline.eval().requires_grad_(False)  # batch norm in a frozen part keeps its statistics
         self.learners.requires_grad_(True)
         self.feed = Feed(plan, job, plan.by_gradient[0], plan.open_blocks)
+        self.objective = job.team.averaging_gradients(_Objective(plan, job, self.learners, self.feed))
         self.optimizer = make_optimizer(plan, job.runtime)
         self.scaler = torch.amp.GradScaler(job.runtime.device.type, enabled=job.runtime.precision == "fp16")
         self.places = plan.views.epoch(job.targets[job.train]) if plan.views else torch.arange(len(job.train))
@@ -47,29 +65,25 @@ class Descent:
 
     def epoch(self, epoch: int, advance: Advance) -> float:
         """Trains the epoch with this number, from 1, and gives its mean loss."""
-        stage, items = self.plan.stage, self.items(epoch)
+        stage, items, team = self.plan.stage, self.items(epoch), self.job.team
         torch.manual_seed(self.job.seed_for(self.plan.name, epoch))
         # Batches of nearly one size: batch norm cannot learn from a last batch of one image.
         order = torch.randperm(len(items)).repeat(2 if len(items) == 1 else 1)
-        batches = order.tensor_split(min(math.ceil(len(order) / stage.batch_size), len(order) // 2))
+        steps = min(math.ceil(len(order) / stage.batch_size), len(order) // (2 * team.size))
+        if not team.leads:  # the same order, but dropout of its own
+            torch.manual_seed(self.job.seed_for(self.plan.name, epoch, team.rank))
         self.learners.train()
         total = torch.zeros((), device=self.job.runtime.device)
-        for step, batch in enumerate(batches):
-            set_learning_rate(self.optimizer, stage, (epoch - 1 + (step + 0.5) / len(batches)) / stage.epochs)
-            total += self.step([items[place] for place in batch.tolist()])
+        for step, batch in enumerate(order.tensor_split(steps)):
+            set_learning_rate(self.optimizer, stage, (epoch - 1 + (step + 0.5) / steps) / stage.epochs)
+            total += self.step([items[place] for place in batch[team.rank :: team.size].tolist()])
             advance(len(batch))
         self.learners.eval()
-        return self._finite(total.item() / len(batches))
+        team.agree_on_buffers(self.learners)
+        return self._finite(sum(team.gather(total.item())) / (steps * team.size))
 
     def step(self, items: Sequence[Item]) -> Tensor:
-        pipeline, runtime = self.plan.pipeline, self.job.runtime
-        targets = self.job.targets[[row for row, _ in items]].to(runtime.device)
-        features = self.feed(items)
-        with runtime.autocast():
-            features = pipeline.run(self.feed.to_classifier, features)
-        with full_precision(features):
-            criterion = partial(cross_entropy, task=self.task, smoothing=self.plan.stage.label_smoothing)
-            loss = pipeline.classifier.loss(features, targets, criterion)
+        loss = self.objective(items)
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
         self.scaler.step(self.optimizer)

@@ -1,8 +1,12 @@
 """Gives a stage the input of its first learning part, computing what is frozen only once."""
 
 import hashlib
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +26,8 @@ Item = tuple[int, int]
 """An image's row, and the number of a view of it. View 0 is the image itself."""
 Source = Callable[[Sequence[Item]], list[Tensor]]
 
+_LIBRARIES = ("farzoo", "timm", "torch", "torchvision")
+"""Too large to read at each run, and changed only by upgrading."""
 MEMORY_BYTES = 300 * 10**6
 """On a CPU. Reading a larger set from the cache's files costs little beside the work that is done on it."""
 
@@ -32,7 +38,20 @@ def describe(part: Part, without: Sequence[nn.Module] = ()) -> str:
     state = {
         name: tensor for name, tensor in part.state_dict(keep_vars=True).items() if id(tensor) not in left_out
     }
-    return digest([part.origin.name, part.version, part.options.model_dump(), part.shapes], state)
+    kinds = {kind for module in part.modules() for kind in type(module).__mro__}
+    code = [_code(package) for package in sorted({kind.__module__.partition(".")[0] for kind in kinds})]
+    return digest([part.origin.name, code, part.options.model_dump(), part.shapes], state)
+
+
+@cache
+def _code(package: str) -> str:
+    """Changes when a package is edited. It is read once, as Python imports it once."""
+    if package in _LIBRARIES:
+        return version(package)
+    module = sys.modules.get(package)
+    files = [file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")]
+    files = sorted(files) or [Path(getattr(module, "__file__", None) or "")]
+    return digest([hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()])
 
 
 class Viewer:
@@ -85,13 +104,29 @@ class Stored:
         if missing := {name: item for name, item in zip(names, items, strict=True) if not found[name]}:
             with torch.no_grad(), runtime.autocast():
                 computed = self.source(list(missing.values()))
-            for place, name in enumerate(missing):
-                entry = [tensor[place].clone(memory_format=torch.contiguous_format) for tensor in computed]
-                self._cache.put(self.key, name, entry)
-                found[name] = entry
+            found |= self.keep(list(missing.values()), computed)
         entries = [self._hold(name, found[name] or []) for name in names]
         with full_precision(entries[0][0]):  # fp16 autocast refuses to stack bf16
             return [runtime.send(torch.stack(tensors)) for tensors in zip(*entries, strict=True)]
+
+    def keep(self, items: Sequence[Item], batch: list[Tensor]) -> dict[str, list[Tensor]]:
+        entries = {
+            self.viewer.name(item): [one[place].clone(memory_format=torch.contiguous_format) for one in batch]
+            for place, item in enumerate(items)
+        }
+        for name, entry in entries.items():
+            self._cache.put(self.key, name, entry)
+        return entries
+
+    def compute_with_team(self, batches: Sequence[Sequence[Item]]) -> None:
+        """Each member computes the batch of its rank, and all keep all: machines share no cache."""
+        team = self.viewer.job.team
+        own = self(batches[team.rank]) if team.rank < len(batches) else []
+        if team.size > 1:
+            computed = team.gather([tensor.cpu() for tensor in own])
+            for rank, items in enumerate(batches):
+                if rank != team.rank:
+                    self.keep(items, computed[rank])
 
     def _hold(self, name: str, entry: list[Tensor]) -> list[Tensor]:
         entry = [tensor.to(self.viewer.job.runtime.device) for tensor in entry]
@@ -123,8 +158,8 @@ class Feed:
         self.to_classifier = self.pipeline.between("head", "classifier")[len(self.frozen) :]
         memory = 0 if self.frozen or not keep_in_memory else _memory(job) // len(members)
         self.fronts = [
-            self._front(member, remaining, before, memory)
-            for (member, remaining), before in zip(self.members, plan.opened_before, strict=True)
+            self._front(member, remaining, cut, memory)
+            for (member, remaining), cut in zip(self.members, plan.cuts, strict=True)
         ]
         self.stored = [front for front in self.fronts if isinstance(front, Stored)]
         if self.frozen:
@@ -132,25 +167,19 @@ class Feed:
             key = [[front.key for front in self.stored], parts, self.pipeline.context.labels]
             self.stored = [Stored(self._through_frozen_parts, key, self.viewer, _memory(job))]
 
-    def _front(self, member: Backbone, remaining: int, opened_before: int, memory: int) -> Source:
+    def _front(self, member: Backbone, remaining: int, cut: int, memory: int) -> Source:
         if remaining == WHOLE:
             return self.viewer
-        # What an earlier stage cached is still good, and only the blocks that it trained need to run.
-        earlier = (
-            self._front(member, opened_before, 0, 0) if not remaining and 0 < opened_before < WHOLE else None
-        )
+        # A stage that freezes the whole member shares the front of the stages that tune it.
+        shared = self._front(member, cut, 0, 0) if not remaining and 0 < cut < WHOLE else None
 
         def compute(items: Sequence[Item]) -> list[Tensor]:
-            if earlier:
-                return as_stored(member.rest(_as_float(earlier(items)), opened_before))
+            if shared:
+                return as_stored(member.rest(_as_float(shared(items)), cut))
             (images,) = self.viewer(items)
             return as_stored(member.front(images, remaining) if remaining else member(images))
 
-        key = [
-            describe(member, without=last_blocks(member, remaining)),
-            remaining,
-            opened_before if earlier else 0,
-        ]
+        key = [describe(member, without=last_blocks(member, remaining)), remaining, cut if shared else 0]
         return Stored(compute, key, self.viewer, memory)
 
     def _maps(self, items: Sequence[Item]) -> list[Tensor]:
@@ -178,25 +207,34 @@ class Feed:
 
     def precompute(self, items: Sequence[Item]) -> None:
         """Fills the cache in a fixed order. Once it is full, the rest is computed whenever it is needed."""
-        with progress("Computing features", len(items) if self.stored else 0) as advance:
-            for batch in self.batches(items):
-                if self.job.cache.is_full:
+        team, batches = self.job.team, self.batches(items) if self.stored else []
+        with progress("Computing features", sum(map(len, batches))) as advance:
+            for start in range(0, len(batches), team.size):
+                if any(team.gather(self.job.cache.is_full)):
                     break
                 for source in self.stored:
-                    source(batch)
-                advance(len(batch))
+                    source.compute_with_team(batches[start : start + team.size])
+                advance(sum(map(len, batches[start : start + team.size])))
 
     @torch.no_grad()
-    def scores(self, rows: Sequence[int], description: str) -> Tensor:
-        """The scores of these plain images, on the CPU."""
-        scores = []
-        with progress(description, len(rows)) as advance:
-            for batch in self.batches([(row, 0) for row in rows]):
+    def read(
+        self, rows: Sequence[int], description: str, through: Callable[[Any], Sequence[Tensor]]
+    ) -> list[Tensor]:
+        """What `through` makes of these plain images, on the CPU. The team shares the work."""
+        team, results = self.job.team, []
+        first, end = (len(rows) * rank // team.size for rank in (team.rank, team.rank + 1))
+        with progress(description, end - first) as advance:
+            for batch in self.batches([(row, 0) for row in rows[first:end]]):
                 features = self(batch)
                 with self.job.runtime.autocast():
-                    scores.append(self.pipeline.run([*self.to_classifier, "classifier"], features))
+                    results.append([tensor.cpu() for tensor in through(features)])
                 advance(len(batch))
-        return torch.cat(scores).cpu()
+        everyones = (result for share in team.gather(results) for result in share)
+        return [torch.cat(column) for column in zip(*everyones, strict=True)]
+
+    def scores(self, rows: Sequence[int], description: str) -> Tensor:
+        slots: list[SlotName] = [*self.to_classifier, "classifier"]
+        return self.read(rows, description, lambda features: [self.pipeline.run(slots, features)])[0]
 
 
 @dataclass(frozen=True)

@@ -57,9 +57,9 @@ def _train_fold(recipe: Recipe, untrained: Pipeline, job: Job, title: str) -> St
     context = replace(untrained.context, counts=counts)
     pipeline = assemble(recipe.slots(), job.pixels.size, context, {"backbone": untrained.backbone})
     # Cut the backbone where training did, so that the front that it cached is of use.
-    cuts = [max(cut) for cut in zip(*(p.open_blocks for p in plan_stages(recipe, pipeline)), strict=True)]
+    cuts = plan_stages(recipe, pipeline)[0].cuts
     plans = [
-        replace(plan, name=f"{title}, {plan.name}", opened_before=cuts)
+        replace(plan, name=f"{title}, {plan.name}", cuts=cuts)
         for plan in plan_stages(_quick(recipe, len(job.train)), pipeline)
     ]
     if not plans:

@@ -8,6 +8,7 @@ from torch import Tensor
 from farzoo.model.runtime import Runtime
 from farzoo.training.cache import FeatureCache
 from farzoo.training.pixels import Pixels
+from farzoo.training.team import ALONE, Team
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Job:
     runtime: Runtime
     cache: FeatureCache
     seed: int
+    team: Team = ALONE
 
     def seed_for(self, *purpose: object) -> int:
         """A seed that depends on no earlier draw, so that a resumed run draws what an unbroken one would."""

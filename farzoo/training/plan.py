@@ -1,6 +1,6 @@
 """What each stage trains and what it freezes, checked before any image is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from torch import nn
@@ -27,8 +27,8 @@ class StagePlan:
     by_gradient: list[SlotName]
     open_blocks: list[int]
     """For each member of the backbone, how many of its last blocks learn."""
-    opened_before: list[int]
-    """The most of them that any earlier stage trained."""
+    cuts: list[int]
+    """The most of them that any stage trains. What lies before is computed once for all stages."""
 
     def learners(self, slot: SlotName) -> list[nn.Module]:
         """The modules of this slot that learn by gradient."""
@@ -57,7 +57,7 @@ def plan_stages(recipe: Recipe, pipeline: Pipeline) -> list[StagePlan]:
             continue
         views = stage.views and build_part("views", stage.views, pipeline.backbone.shapes, pipeline.context)
         learning = [_open_blocks(member, stage) if "backbone" in by_gradient else 0 for member in members]
-        plans.append(StagePlan(name, stage, seen, views or None, fitted, by_gradient, learning, opened))  # type: ignore[arg-type]
+        plans.append(StagePlan(name, stage, seen, views or None, fitted, by_gradient, learning, []))  # type: ignore[arg-type]
         opened = list(map(max, opened, learning))
     if untrained:
         slot = min(untrained)
@@ -65,7 +65,7 @@ def plan_stages(recipe: Recipe, pipeline: Pipeline) -> list[StagePlan]:
             f"No stage trains the {slot} '{pipeline.parts[slot].origin.name}'.\n"
             f'Add "{slot}" to a stage\'s `learn`. The stages: {", ".join(recipe.stages)}.'
         )
-    return plans
+    return [replace(plan, cuts=opened) for plan in plans]
 
 
 def _open_blocks(member: Backbone, stage: Stage) -> int:

@@ -28,7 +28,7 @@ class Trainer:
 
     def train(self) -> list[Epoch]:
         """Trains the pipeline in place, going on from the checkpoint if there is one."""
-        position, saved = self.checkpoint.load() if self.checkpoint else (Position(), {})
+        position, saved = self.job.team.tell(self.checkpoint.load() if self.checkpoint else (Position(), {}))
         self.history = position.history
         self.job.runtime.place(self.pipeline)
         if saved:
@@ -68,6 +68,7 @@ class Trainer:
             plain = Viewer(self.job, None)
             images = FeedRows(lambda items: plain(items)[0], [(row, 0) for row in self.job.train])
             plan.views.prepare(heat, images, self.job.targets[self.job.train])
+            self.job.team.agree_on_buffers(plan.views)
 
     def _fit(self, plan: StagePlan, slot: SlotName) -> None:
         feed = Feed(plan, self.job, slot)
@@ -81,7 +82,7 @@ class Trainer:
         torch.manual_seed(self.job.seed_for(plan.name, slot))
         with torch.no_grad():
             part.fit(FeedRows(feed, items), self.job.targets[rows], self.job.groups[rows])
-        self.job.runtime.place(part)
+        self.job.team.agree_on_buffers(self.job.runtime.place(part))
         log.info(
             f"{plan.name}: fitted the {slot} '{part.origin.name}' in {time.perf_counter() - start:.1f} s"
         )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,13 @@ from farzoo.model.tensors import digest
 from farzoo.progress import log
 from farzoo.training.checkpoint import Checkpoint, Epoch
 from farzoo.training.finishing import Reader, fit_novelty, settle
+from farzoo.training.followers import assign
+from farzoo.training.team import current_team
 from farzoo.training.trainer import Trainer
 from farzoo.workflows import runs
+from farzoo.workflows.choices import chosen_workbench
 from farzoo.workflows.report import report_run
-from farzoo.workflows.workbench import Workbench, workbench
+from farzoo.workflows.workbench import Workbench
 
 
 def fit_run(
@@ -36,14 +40,15 @@ def fit_run(
     *,
     report: bool,
 ) -> Path:
-    with workbench(request.recipe, table, request.seed, device, earlier_split) as bench:
-        table, job = bench.table, bench.job
+    with chosen_workbench(request, table, device, earlier_split) as bench:
+        table, job = bench.table, replace(bench.job, team=current_team())
         normal = normal_label(
             bench.recipe.decision, table.task, table.labels, table.targets[job.train + job.val]
         )
         folder = out or runs.new_folder(bench.recipe.name)
         with runs.occupying(folder), _wording_failures(folder, request):
             _begin(folder, request, bench)
+            assign(bench.recipe, bench.pipeline, job)
             history = Trainer(bench.pipeline, bench.plans, job, Checkpoint(folder / runs.CHECKPOINT)).train()
             reader = Reader(job.runtime.place(Model(bench.pipeline)), bench.plans, job)
             saved = _finish(bench, reader, normal)
@@ -62,7 +67,9 @@ def _begin(folder: Path, request: runs.Request, bench: Workbench) -> None:
     data_digest = digest([job.pixels.digests, table.labels, table.splits.tolist()], {"targets": job.targets})
     if not request.data_digest:
         runs.require_unused(folder)
-        runs.Run(folder, request.model_copy(update={"data_digest": data_digest})).save()
+        runs.Run(
+            folder, request.model_copy(update={"data_digest": data_digest, "chosen": bench.recipe})
+        ).save()
     elif request.data_digest != data_digest:
         raise FarzooError(
             f"The images or labels have changed since the run in {folder} began. Start a new run."

@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from farzoo.data.options import DataOptions
+from farzoo.data.read import read_table
 from farzoo.errors import FarzooError
+from farzoo.progress import log
 from farzoo.registry.recipe import Recipe
 from farzoo.registry.resolve import resolve_recipe, with_paths
-from farzoo.registry.tables import as_settings, is_file_reference, nest
+from farzoo.registry.tables import MANY_CLASSES, as_settings, has_variant, is_file_reference, nest
 from farzoo.registry.validation import validate
 from farzoo.workflows.runs import Request, Run
 
 _MOST_EXTRA_EPOCHS = 4
+_FEW_CLASSES = 15
 
 
 def data_options(values: Any) -> DataOptions:
@@ -49,14 +52,26 @@ def make_request(
     for table in (changes.get("training"), *_inner_tables(changes.get("stages"))):
         if isinstance(table, dict) and "epochs" in table:
             table.setdefault("min_steps", 0)  # a number of epochs that the user gives is meant exactly
+    exact = {"largest_image_size": None} if "image_size" in changes else {}  # and so is a size
+    if MANY_CLASSES not in changes and _has_many_classes(recipe, data_path(data), options):
+        log.info(f"The data has many classes, so the recipe's '{MANY_CLASSES}' settings apply.")
+        changes[MANY_CLASSES] = True
     return Request(
-        recipe=with_paths(resolve_recipe(recipe, changes), Path.absolute),
+        recipe=with_paths(resolve_recipe(recipe, exact | changes), Path.absolute),
         reference=str(Path(recipe).absolute() if is_file_reference(recipe) else recipe),
         settings=dict(as_settings(changes)),
         data=data_path(data),
         options=options,
         seed=seed,
     )
+
+
+def _has_many_classes(recipe: str | Path, data: Path | None, options: DataOptions) -> bool:
+    """The data is opened only for a recipe that depends on it, so that other mistakes are named first."""
+    if not data or not has_variant(recipe):
+        return False
+    table = read_table(data, options)
+    return table.task == "single-label" and len(table.labels) > _FEW_CLASSES
 
 
 def _inner_tables(table: Any) -> list[Any]:
@@ -69,7 +84,7 @@ def check_resumable(
     """A resumed run keeps its own request, so whatever the user repeats must be the same."""
     asked = run.request
     if settings or str(recipe) != asked.recipe.name:
-        again = make_request(recipe, None, settings or asked.settings, 0)
+        again = make_request(recipe, asked.data, settings or asked.settings, 0)
         asked = asked.model_copy(
             update={"recipe": again.recipe} | ({"options": again.options} if settings else {})
         )
@@ -98,4 +113,5 @@ def fit_to_data(recipe: Recipe, size: tuple[int, int], train_images: int) -> Rec
         stages[name] = stage.model_copy(
             update={"epochs": max(1, round(epochs * recipe.epochs_scale)), "min_steps": 0}
         )
-    return recipe.model_copy(update={"image_size": size, "stages": stages, "epochs_scale": 1.0})
+    settled = {"largest_image_size": None, "epochs_scale": 1.0, "time_limit": None}
+    return recipe.model_copy(update={"image_size": size, "stages": stages, **settled})

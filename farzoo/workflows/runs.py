@@ -43,6 +43,8 @@ class Request(BaseModel):
     command: str = "train"
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))
     data_digest: str = ""
+    chosen: Recipe | None = None
+    """The recipe with every choice from the data and the clock made."""
 
 
 @dataclass(frozen=True)

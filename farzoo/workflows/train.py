@@ -1,8 +1,10 @@
 """`train`: from a recipe and labelled images to a finished run folder."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +41,47 @@ def train(
     device: str = "auto",
     resume: bool = False,
     split_from: str | Path | None = None,
+    time_limit: float | str | None = None,
     report: bool = True,
 ) -> Trained:
-    """Trains a recipe on `data`, or on its synthetic sample. `settings` holds the keys of `--set`."""
-    settings = {**(settings or {}), **({"data.taxonomy": taxonomy} if taxonomy else {})}
+    """Trains a recipe on `data`, or on its synthetic sample. `settings` holds the keys of `--set`.
+
+    `time_limit` is in seconds, or text such as "10m". Under torchrun, the processes train together.
+    """
+    flags = {"data.taxonomy": taxonomy, "time_limit": time_limit}
+    settings = {**(settings or {}), **{key: value for key, value in flags.items() if value is not None}}
+    lead = partial(_lead, recipe, data, out, settings, seed, resume, split_from, report)
+    if not _under_torchrun():
+        return lead(device)
+
+    from farzoo.training.followers import follow
+    from farzoo.training.team import joining
+
+    with joining(device) as (team, own_device):
+        return team.tell(lead(own_device)) if team.leads else follow(team, own_device)
+
+
+def _under_torchrun() -> bool:
+    # Not WORLD_SIZE alone, which schedulers also set for jobs that know nothing of each other.
+    return "TORCHELASTIC_RUN_ID" in os.environ and int(os.environ["WORLD_SIZE"]) > 1
+
+
+def is_follower() -> bool:
+    """True in all but one of the processes that torchrun starts. They have nothing of their own to say."""
+    return _under_torchrun() and os.environ["RANK"] != "0"
+
+
+def _lead(
+    recipe: str | Path,
+    data: str | Path | None,
+    out: str | Path | None,
+    settings: Mapping[str, Any],
+    seed: int | None,
+    resume: bool,
+    split_from: str | Path | None,
+    report: bool,
+    device: str,
+) -> Trained:
     folder, earlier = Path(out) if out else None, None
     if resume:
         earlier = (

@@ -13,11 +13,13 @@ from farzoo.data.images import Decoding
 from farzoo.data.prepare import prepare
 from farzoo.data.survey import Survey, choose_decoding, survey
 from farzoo.data.table import SPLITS, ImageTable
+from farzoo.errors import FarzooError
 from farzoo.model.pipeline import Pipeline, assemble
 from farzoo.model.runtime import choose_runtime
-from farzoo.parts.contract import Backbone, Context
+from farzoo.parts.build import build_part
+from farzoo.parts.contract import Backbone, Context, Part
 from farzoo.progress import log
-from farzoo.registry.recipe import Recipe
+from farzoo.registry.recipe import Recipe, Stage
 from farzoo.training.cache import FeatureCache
 from farzoo.training.job import Job
 from farzoo.training.pixels import Pixels
@@ -56,10 +58,8 @@ def workbench(
     size = (decoding.height, decoding.width)
 
     # A trial assembly refuses what cannot work, and gets the weights, before the images are read.
-    torch.manual_seed(seed)
     context = Context(table.task, table.labels, (0,) * len(table.labels), table.taxonomy)
-    trial = assemble(recipe.slots(), size, context, None if backbone is None else {"backbone": backbone})
-    plan_stages(recipe, trial)
+    trial, _ = _build(recipe, size, context, seed, backbone)
 
     with Pixels(len(table), size, runtime) as pixels:
         surveyed = survey(table, decoding, pixels.keep)
@@ -71,12 +71,41 @@ def workbench(
         train, val = (np.flatnonzero(table.splits == split).tolist() for split in ("train", "val"))
         recipe = fit_to_data(recipe, size, len(train))
         context = replace(context, counts=tuple((table.targets[train] == 1).sum(axis=0).tolist()))
-        pipeline = assemble(recipe.slots(), size, context, {"backbone": trial.backbone})
         groups = torch.from_numpy(np.unique(table.groups, return_inverse=True)[1])
         job = Job(pixels, torch.tensor(table.targets), groups, train, val, runtime, FeatureCache(), seed)
-        yield Workbench(
-            table, problems, surveyed, decoding, recipe, pipeline, plan_stages(recipe, pipeline), job
-        )
+        built = _build(recipe, size, context, seed, trial.backbone)
+        yield Workbench(table, problems, surveyed, decoding, recipe, *built, job)
+
+
+@contextmanager
+def at_size(bench: Workbench, size: tuple[int, int]) -> Iterator[Workbench]:
+    """The same split, with the images decoded again."""
+    decoding = bench.decoding.model_copy(update={"height": size[0], "width": size[1]})
+    recipe = bench.recipe.model_copy(update={"image_size": size})
+    pipeline, plans = _build(recipe, size, bench.pipeline.context, bench.job.seed, None)
+    with Pixels(len(bench.table), size, bench.job.runtime) as pixels:
+        if unreadable := survey(bench.table, decoding, pixels.keep).unreadable:
+            raise FarzooError(f"{bench.table.paths[min(unreadable)]} changed while the images were read.")
+        job = replace(bench.job, pixels=pixels)
+        yield replace(bench, decoding=decoding, recipe=recipe, pipeline=pipeline, plans=plans, job=job)
+
+
+def with_stages(bench: Workbench, stages: dict[str, Stage]) -> Workbench:
+    recipe, job, before = bench.recipe.model_copy(update={"stages": stages}), bench.job, bench.pipeline
+    pipeline, plans = _build(recipe, job.pixels.size, before.context, job.seed, before.backbone)
+    return replace(bench, recipe=recipe, pipeline=pipeline, plans=plans)
+
+
+def _build(
+    recipe: Recipe, size: tuple[int, int], context: Context, seed: int, backbone: Part | None
+) -> tuple[Pipeline, list[StagePlan]]:
+    """The other parts start alike whether or not the backbone is built here, as resuming needs."""
+    if backbone is None:
+        torch.manual_seed(seed)
+        backbone = build_part("backbone", recipe.backbone, ((3, *size),), context)
+    torch.manual_seed(seed)
+    pipeline = assemble(recipe.slots(), size, context, {"backbone": backbone})
+    return pipeline, plan_stages(recipe, pipeline)
 
 
 def _describe(table: ImageTable, problems: list[str], setup: str) -> None:

@@ -1,7 +1,7 @@
 """Backbones: any timm model, AlexNet, and an ensemble of any backbones."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
@@ -17,11 +17,15 @@ class NetworkOptions(Options):
     """Resize the input, keeping its shape, to the area of a square with this side."""
     keep: float = Field(default=1.0, gt=0, le=1)
     """The fraction of the network's blocks that is kept. Earlier blocks give finer maps, sooner."""
+    read: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = ()
+    """Earlier blocks that give a map too, each as a fraction of the kept depth."""
 
 
 class TimmOptions(NetworkOptions):
     name: str
     """The model's name in timm, with or without a weights tag."""
+    class_token: bool = False
+    """A transformer's class token comes before each of its maps, as a map of one position."""
 
 
 class EnsembleOptions(Options):

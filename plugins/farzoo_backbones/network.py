@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from farzoo.parts import Backbone, Context, FarzooError, Shapes
+from farzoo.parts import Backbone, Context, FarzooError, Shapes, coarsened
 from farzoo_backbones import NetworkOptions
 from farzoo_backbones.cutting import drop_unused_end, input_of, last_blocks, remove, watch
 
@@ -65,18 +65,22 @@ class NetworkBackbone(Backbone):
         if dropped := self._blocks[max(1, round(self.options.keep * len(self._blocks))) :]:
             remove(network, [step for block in dropped for step in block])
             self._blocks = self._blocks[: -len(dropped)]
-            features, _ = self._try_an_image()
-        self.output = tuple(tuple(found.shape[1:]) for found in self.as_maps(features))
+        last = len(self._blocks) - 1
+        self._read = {max(0, round(share * (last + 1)) - 1) for share in self.options.read} & {*range(last)}
+        with torch.no_grad():
+            self.output = tuple(tuple(found.shape[1:]) for found in self(self._blank()))
+
+    def _blank(self) -> Tensor:
+        return torch.zeros(1, *self.shapes[0], dtype=torch.uint8)
 
     @torch.no_grad()
     def _try_an_image(self) -> tuple[Any, list[Any]]:
         """Enlarges the input until the network takes it: Inception, for one, needs 75 pixels a side."""
         height, width = self.size
-        blank = torch.zeros(1, *self.shapes[0], dtype=torch.uint8)
         for factor in _ENLARGEMENTS:
             self.size = (round(height * factor), round(width * factor))
             try:
-                return watch(self.network, lambda: self.features(self._normalise(blank)))
+                return watch(self.network, lambda: self.features(self._normalise(self._blank())))
             except (RuntimeError, AssertionError) as error:
                 failure = error
         raise FarzooError(
@@ -91,16 +95,29 @@ class NetworkBackbone(Backbone):
         return (pixels - self.mean) / self.std
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        return self.as_maps(self.features(self._normalise(images)))
+        if not self._read:
+            return self.as_maps(self.features(self._normalise(images)))
+        return self.rest(self.front(images, len(self._blocks)), len(self._blocks))
 
     def blocks(self) -> Sequence[nn.Module]:
         return self._blocks
 
     def front(self, images: Tensor, remaining: int) -> list[Tensor]:
-        return [input_of(self._blocks[-remaining][0], lambda: self(images))]
+        cut = len(self._blocks) - remaining
+        first = min([cut, *self._read])
+        signal = input_of(self._blocks[first][0], lambda: self.features(self._normalise(images)))
+        return self._run([signal], first, cut)
 
     def rest(self, features: list[Tensor], remaining: int) -> list[Tensor]:
-        (signal,) = features
-        for block in self._blocks[-remaining:]:
-            signal = block(signal)
-        return self.as_maps(signal)
+        signals = self._run(features, len(self._blocks) - remaining, len(self._blocks))
+        maps = [found for signal in signals for found in self.as_maps(signal)]
+        # An early block's map is many times larger, and would fill the cache.
+        return [coarsened(one, maps[-1].shape[2:]) for one in maps] if self._read else maps
+
+    def _run(self, signals: list[Tensor], first: int, end: int) -> list[Tensor]:
+        """The last signal goes through these blocks. Those that are read on the way stay before it."""
+        *read, signal = signals
+        for place in range(first, end):
+            read += [signal] if place - 1 in self._read else []
+            signal = self._blocks[place](signal)
+        return [*read, signal]

@@ -44,11 +44,12 @@ class TimmBackbone(NetworkBackbone):
         if not isinstance(features, Tensor):
             return [found for item in features for found in self.as_maps(item)]
         if features.ndim == 3:  # N x tokens x D
-            tokens = features[:, getattr(self.network, "num_prefix_tokens", 0) :]
-            features = tokens.unflatten(1, self._token_grid(tokens.shape[1]))
-        elif getattr(self.network, "output_fmt", None) != "NHWC":
-            return [features]
-        return [features.permute(0, 3, 1, 2)]
+            prefix = getattr(self.network, "num_prefix_tokens", 0)
+            grid = features[:, prefix:].unflatten(1, self._token_grid(features.shape[1] - prefix))
+            class_token = [features[:, 0, :, None, None]] if prefix and self.options.class_token else []
+            return [*class_token, grid.permute(0, 3, 1, 2)]
+        channels_last = getattr(self.network, "output_fmt", None) == "NHWC"
+        return [features.permute(0, 3, 1, 2) if channels_last else features]
 
     def _token_grid(self, count: int) -> tuple[int, int]:
         """The grid of `count` cells that is nearest to the image's shape."""

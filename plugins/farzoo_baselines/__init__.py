@@ -52,6 +52,12 @@ def farzoo_classifiers() -> list[PartSpec]:
             options=options.LinearSvmOptions,
         ),
         single(
+            name="lda",
+            summary="Linear discriminant analysis, in which a taxonomy's related classes inform each other",
+            target="farzoo_baselines.lda:Lda",
+            options=options.LdaOptions,
+        ),
+        single(
             name="rbf-svm",
             summary="scikit-learn's SVC with a Gaussian kernel, calibrated on held-out scores",
             target="farzoo_baselines.rbf_svm:RbfSvm",

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from farzoo.parts import Context, Part, Shapes, join_maps
 from farzoo_baselines.options import LabelAttentionOptions
@@ -19,9 +20,9 @@ class LabelAttention(Part):
         depth, labels = sum(shape[0] for shape in shapes), len(context.labels)
         self.size = shapes[-1][1:]
         self.output = ((labels, self.size[0] * self.size[1]),)
-        self.norms = nn.ModuleList(nn.LayerNorm(shape[0]) for shape in shapes)
-        self.dropout = nn.Dropout(options.dropout)
-        self.hidden = nn.Sequential(nn.Linear(depth, options.width), nn.GELU())
+        # The norms have no weights, so that no gradient need go back through a frozen backbone's tokens.
+        self.standardise = nn.BatchNorm1d(depth, affine=False)
+        self.hidden = nn.Linear(depth, options.width)
         # Neither a softmax over positions nor the classifier's own bias leaves a bias anything to do.
         self.weigh = nn.Linear(options.width, labels, bias=False)
         self.score = nn.Linear(options.width, labels, bias=False)
@@ -30,9 +31,13 @@ class LabelAttention(Part):
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         members = join_maps(maps).flatten(2).transpose(1, 2).split([shape[0] for shape in self.shapes], dim=2)
-        tokens = [norm(one) for norm, one in zip(self.norms, members, strict=True)]
-        x = self.dropout(torch.cat(tokens, dim=2))  # N x P x D
-        hidden = self.hidden(x)  # N x P x width
+        tokens = [functional.layer_norm(one, one.shape[2:]) for one in members]
+        x = torch.cat(tokens, dim=2) if len(tokens) > 1 else tokens[0]  # N x P x D
+        # What all positions share, such as the background, would drown a faint defect.
+        x = self.standardise(x.flatten(0, 1)).view_as(x)
+        if self.training:
+            x = x * functional.dropout(torch.ones_like(x[:, :1]), self.options.dropout)
+        hidden = functional.gelu(self.hidden(x))  # N x P x width
         attention = self.weigh(hidden).float().softmax(dim=1) * x.shape[1]  # N x P x C, with mean 1
         return (attention * self.score(hidden) + self.linear(x)).transpose(1, 2)  # N x C x P
 

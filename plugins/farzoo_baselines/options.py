@@ -15,10 +15,10 @@ class PoolOptions(Options):
 
 
 class LabelAttentionOptions(Options):
-    width: int = Field(default=256, ge=1, le=8192)
+    width: int = Field(default=128, ge=1, le=8192)
     """Hidden units of the MLP that weighs and scores each position."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
-    """Share of the input dropped in training."""
+    """Share of the channels dropped in training."""
 
 
 class LinearOptions(Options):
@@ -31,6 +31,13 @@ class LinearSvmOptions(Options):
     """The cost of a row inside the margin, with the features scaled to unit length on average."""
     folds: int = Field(default=5, ge=2, le=20)
     """Folds of the training images, whose held-out scores calibrate the probabilities."""
+
+
+class LdaOptions(Options):
+    shrinkage: float = Field(default=0.2, ge=1e-4, le=1e3)
+    """The share of the mean variance that is added in every direction."""
+    kin: float = Field(default=1.0, ge=0)
+    """With a taxonomy, the mean of a class's nearest relatives counts as this many of its own images."""
 
 
 class RbfSvmOptions(Options):

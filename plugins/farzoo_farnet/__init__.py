@@ -28,10 +28,13 @@ class LabelPoolOptions(Options):
 
 
 class JitterOptions(Options):
-    flips: Literal["both", "horizontal", "none"] = "both"
-    """The mirrorings that leave an image's labels true."""
+    flips: Literal["auto", "all", "both", "horizontal", "none"] = "both"
+    """The mirrorings that leave the labels true. `all` adds quarter turns, for square images. `auto` tries
+    each on the model so far, so it needs an earlier stage."""
     shrink: float = Field(default=0.15, ge=0, lt=1)
     """The most by which each side shrinks. The image then shifts within the room that this leaves."""
+    crop: float = Field(default=0.0, ge=0, lt=1)
+    """The most of each side that is cropped away. Only for labels that any part of the image shows."""
     light: float = Field(default=0.15, ge=0, lt=1)
     """The most by which brightness and contrast change."""
 

@@ -21,6 +21,7 @@ class Ssda(Jitter):
         self.register_buffer("boxes", torch.empty(0, 2, 2))
 
     def prepare(self, heat_maps: Callable[[Tensor], Tensor], images: Rows, targets: Tensor) -> None:
+        super().prepare(heat_maps, images, targets)
         boxes = []
         with progress("Locating defects", len(images)) as advance:
             for rows in torch.arange(len(images)).split(_BATCH):

@@ -20,7 +20,7 @@ def train(monkeypatch):
     original, counts = NetworkBackbone.forward, []
 
     def counted(self, images):
-        counts.append(len(images))
+        counts.append(len(images) if images.any() else 0)  # a blank image finds the shapes
         return original(self, images)
 
     def run(data, recipe="fast", seed=0, **more):

@@ -1,0 +1,94 @@
+"""Finds out whether the labels depend on details that the model's input would blur away.
+
+A small defect is a spot that stands out from its surroundings. So each image is shrunk step by step, and at
+each step its brightest and darkest spots are measured. A label whose images stand out only at the fine steps
+needs a fine input. This takes no network, and a few milliseconds for each image.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageFilter
+from scipy.stats import rankdata
+
+from farzoo.data.images import Decoding, decode
+from farzoo.data.table import ImageTable, each_kind_in_turn
+from farzoo.data.threads import map_in_threads
+from farzoo.progress import progress
+
+_SHRINKINGS = 2 ** (np.arange(10) / 2)
+_MOST_IMAGES = 300
+_MAX_ASPECT = 16
+_WORTHWHILE = 1.5
+"""The least growth of a side that repays its cost."""
+_STANDARD_ERRORS = 4
+_LEAST_SEPARATION = 0.4
+"""For a label alone, the separation is twice its ROC AUC's lead over one half."""
+_STILL_VISIBLE = 0.6
+"""The share of a label's best separation at which it counts as visible."""
+_NETWORKS_NEED = 2
+"""A network needs a spot this many times as wide as the narrowest that still stands out."""
+_SHARE_OF_LABELS = 0.2
+
+
+@dataclass(frozen=True)
+class Detail:
+    size: tuple[int, int]
+    labels: list[str]
+    """Those that need it."""
+
+
+def size_for_detail(
+    table: ImageTable, sizes: NDArray[np.int32], decoding: Decoding, largest: int
+) -> Detail | None:
+    """A larger input than `decoding`'s, if these images need one. `sizes` holds their heights and widths."""
+    height, width = np.median(sizes, axis=0)
+    height, width = min(height, _MAX_ASPECT * width), min(width, _MAX_ASPECT * height)
+    finest = np.array([height, width]) * min(1, largest / math.sqrt(height * width))
+    least_scale = _WORTHWHILE * math.sqrt(decoding.height * decoding.width / finest.prod())
+    if least_scale > 1:
+        return None
+
+    sample = table.take(each_kind_in_turn(table.targets)[:_MOST_IMAGES])
+    close = decoding.model_copy(update=dict(zip(("height", "width"), _whole(finest), strict=True)))
+    spots = []
+    with progress("Looking for fine detail", len(sample)) as advance:
+        for found in map_in_threads(lambda path: _spots(decode(path, close)), sample.paths):
+            spots.append(found)
+            advance(1)
+    scales = _scales_needed(np.array(spots), sample.targets == 1)
+    needy = scales >= least_scale
+    if needy.mean() < _SHARE_OF_LABELS:
+        return None
+    return Detail(_whole(finest * np.median(scales[needy])), np.array(table.labels)[needy].tolist())
+
+
+def _whole(size: NDArray[np.float64]) -> tuple[int, int]:
+    return round(size[0]), round(size[1])
+
+
+def _spots(pixels: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """For each shrinking, how far the brightest and the darkest spot stand out from the image's texture."""
+    grey, spots = Image.fromarray(pixels).convert("L"), []
+    for shrinking in _SHRINKINGS:
+        size = (max(1, round(grey.width / shrinking)), max(1, round(grey.height / shrinking)))
+        small = grey.resize(size, Image.Resampling.BILINEAR)
+        band = np.subtract(small, small.filter(ImageFilter.BoxBlur(2)), dtype=np.float32)
+        spots.append(np.array([band.max(), -band.min()]) / (band.std() + 0.5))
+    return np.array(spots)
+
+
+def _scales_needed(spots: NDArray[np.float64], present: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """For each label, the share of the finest size that it needs, or 0 if spots say nothing about it."""
+    images, counts = len(present), present.sum(axis=0)
+    ranks = 2 * rankdata(spots, axis=0).reshape(images, -1) / images - 1
+    # All labels at once, so that one defect's spots neither hide nor stand in for another's.
+    effects = np.linalg.lstsq(present - present.mean(axis=0), ranks, rcond=1e-6)[0]
+    separations = effects.reshape(-1, *spots.shape[1:]).max(axis=2)  # labels x shrinkings
+    best = separations.max(axis=1)
+    by_chance = np.sqrt(images / (3 * np.maximum(1e-9, counts * (images - counts))))
+    coarsest = np.where(separations >= _STILL_VISIBLE * best[:, None], _SHRINKINGS, 1).max(axis=1)
+    shown = best >= np.maximum(_LEAST_SEPARATION, _STANDARD_ERRORS * by_chance)
+    return shown * np.minimum(1, _NETWORKS_NEED / coarsest)

@@ -1,0 +1,98 @@
+"""The choices that are made from the images and the clock. They leave the trainer a plain recipe."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from farzoo.data.detail import size_for_detail
+from farzoo.data.survey import MIN_SIDE
+from farzoo.data.table import ImageTable
+from farzoo.errors import FarzooError
+from farzoo.progress import log
+from farzoo.training.budget import Stages, ever_shorter, measure
+from farzoo.workflows.runs import Request
+from farzoo.workflows.workbench import Workbench, at_size, with_stages, workbench
+
+_HEADROOM = 1.1
+_SECONDS_TO_FINISH = 15
+"""For calibration, saving and the report, beside their passes through the backbone."""
+_REPORT_IMAGES = 40
+
+
+@contextmanager
+def chosen_workbench(
+    request: Request, table: ImageTable, device: str, earlier_split: Path | None
+) -> Iterator[Workbench]:
+    """A resumed run keeps the choices that it began with."""
+    recipe = request.chosen or request.recipe
+    with ExitStack() as stack:
+        began = time.time()
+        bench = stack.enter_context(workbench(recipe, table, request.seed, device, earlier_split))
+        reading = time.time() - began
+        if size := _size_for_detail(bench, recipe.largest_image_size):
+            bench = stack.enter_context(at_size(bench, size))
+        while recipe.time_limit:
+            stages, needed = _shortest_needed(bench, request)
+            left = _seconds_left(request)
+            if needed <= left:
+                _say_what_is_cut(bench.recipe.stages, stages, needed)
+                bench = with_stages(bench, stages)
+                break
+            bench = stack.enter_context(at_size(bench, _smaller(bench, request, needed, left - reading)))
+        yield bench
+
+
+def _size_for_detail(bench: Workbench, largest: int | None) -> tuple[int, int] | None:
+    train = bench.job.train
+    found = largest and size_for_detail(
+        bench.table.take(bench.table.splits == "train"), bench.survey.sizes[train], bench.decoding, largest
+    )
+    if not found:
+        return None
+    height, width = found.size
+    log.info(
+        f"The input grows to {width} x {height} pixels, for the fine detail of: {', '.join(found.labels)}."
+    )
+    return found.size
+
+
+def _seconds_left(request: Request) -> float:
+    return request.started.timestamp() + (request.recipe.time_limit or 0) - time.time() - _SECONDS_TO_FINISH
+
+
+def _shortest_needed(bench: Workbench, request: Request) -> tuple[Stages, float]:
+    """The longest stages that fit, or else the shortest there are, with the seconds that they need."""
+    costs = measure(bench.plans, bench.job)
+    testing = costs.forward * ((bench.table.splits == "test").sum() + _REPORT_IMAGES)
+    left = _seconds_left(request)
+    for stages in ever_shorter(bench.recipe.stages):
+        if (needed := _HEADROOM * (costs.seconds(stages) + testing)) <= left:
+            break
+    return stages, needed
+
+
+def _smaller(bench: Workbench, request: Request, needed: float, left: float) -> tuple[int, int]:
+    scale = 0.9 * math.sqrt(max(0, left) / needed)
+    height, width = (round(side * scale) for side in bench.job.pixels.size)
+    if isinstance(request.recipe.image_size, tuple) or min(height, width) < 2 * MIN_SIDE:
+        limit = request.recipe.time_limit or 0
+        raise FarzooError(
+            f"'{request.recipe.name}' cannot train on these images in {limit:.0f} s on this machine.\n"
+            f"Give it --time-limit {math.ceil((limit - left + needed) / 60)}m or more."
+        )
+    log.info(f"To fit the time limit, the input shrinks to {width} x {height} pixels.")
+    return height, width
+
+
+def _say_what_is_cut(before: Stages, after: Stages, needed: float) -> None:
+    cuts = [
+        f"'{name}' has {after[name].epochs} of its {stage.epochs} epochs"
+        if name in after
+        else f"'{name}' is left out"
+        for name, stage in before.items()
+        if after.get(name) != stage
+    ]
+    what = f"To fit the time limit, the stage {', and '.join(cuts)}" if cuts else "All fits the time limit"
+    log.info(f"{what}. That should take about {needed:.0f} s.")
