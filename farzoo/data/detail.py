@@ -6,7 +6,6 @@ needs a fine input. This takes no network, and a few milliseconds for each image
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,26 +29,21 @@ _STILL_VISIBLE = 0.6
 """The share of a label's best separation at which it counts as visible."""
 _NETWORKS_NEED = 2
 """A network needs a spot this many times as wide as the narrowest that still stands out."""
-_SHARE_OF_LABELS = 0.2
 
 
-@dataclass(frozen=True)
-class Detail:
-    size: tuple[int, int]
-    labels: list[str]
-    """Those that need it."""
-
-
-def size_for_detail(
+def sizes_for_detail(
     table: ImageTable, sizes: NDArray[np.int32], decoding: Decoding, largest: int
-) -> Detail | None:
-    """A larger input than `decoding`'s, if these images need one. `sizes` holds their heights and widths."""
+) -> dict[str, tuple[int, int]]:
+    """The labels that seem to need a larger input than `decoding`'s, each with that height and width.
+
+    `sizes` holds the images' own heights and widths.
+    """
     height, width = np.median(sizes, axis=0)
     height, width = min(height, _MAX_ASPECT * width), min(width, _MAX_ASPECT * height)
     finest = np.array([height, width]) * min(1, largest / math.sqrt(height * width))
     least_scale = _WORTHWHILE * math.sqrt(decoding.height * decoding.width / finest.prod())
     if least_scale > 1:
-        return None
+        return {}
 
     sample = table.take(each_kind_in_turn(table.targets)[:_MOST_IMAGES])
     close = decoding.model_copy(update=dict(zip(("height", "width"), _whole(finest), strict=True)))
@@ -59,10 +53,8 @@ def size_for_detail(
             spots.append(found)
             advance(1)
     scales = _scales_needed(np.array(spots), sample.targets == 1)
-    needy = scales >= least_scale
-    if needy.mean() < _SHARE_OF_LABELS:
-        return None
-    return Detail(_whole(finest * np.median(scales[needy])), np.array(table.labels)[needy].tolist())
+    needy = zip(table.labels, scales, strict=True)
+    return {label: _whole(finest * scale) for label, scale in needy if scale >= least_scale}
 
 
 def _whole(size: NDArray[np.float64]) -> tuple[int, int]:

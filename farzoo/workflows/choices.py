@@ -4,17 +4,25 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from farzoo.data.detail import size_for_detail
+from sklearn.metrics import average_precision_score
+
+from farzoo.data.detail import sizes_for_detail
 from farzoo.data.survey import MIN_SIDE
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
+from farzoo.model.pipeline import to_probabilities
 from farzoo.progress import log
 from farzoo.training.budget import Stages, ever_shorter, measure
+from farzoo.training.feed import Feed
+from farzoo.training.trainer import Trainer
 from farzoo.workflows.runs import Request
 from farzoo.workflows.workbench import Workbench, at_size, with_stages, workbench
 
+_LEARNT_WELL = 0.9
+"""A label's average precision."""
 _HEADROOM = 1.1
 _SECONDS_TO_FINISH = 15
 """For calibration, saving and the report, beside their passes through the backbone."""
@@ -45,17 +53,33 @@ def chosen_workbench(
 
 
 def _size_for_detail(bench: Workbench, largest: int | None) -> tuple[int, int] | None:
-    train = bench.job.train
-    found = largest and size_for_detail(
-        bench.table.take(bench.table.splits == "train"), bench.survey.sizes[train], bench.decoding, largest
-    )
-    if not found:
+    """A larger input is dear, so it takes a label that has fine detail and is also learnt badly without."""
+    train = bench.table.splits == "train"
+    if not largest or not bench.job.val:
         return None
-    height, width = found.size
-    log.info(
-        f"The input grows to {width} x {height} pixels, for the fine detail of: {', '.join(found.labels)}."
-    )
-    return found.size
+    sizes = sizes_for_detail(bench.table.take(train), bench.survey.sizes[train], bench.decoding, largest)
+    if not sizes or not (needy := sorted(sizes.keys() & _learnt_badly(bench))):
+        return None
+    height, width = max(sizes[label] for label in needy)
+    log.info(f"The input grows to {width} x {height} pixels, for the fine detail of: {', '.join(needy)}.")
+    return height, width
+
+
+def _learnt_badly(bench: Workbench) -> set[str]:
+    """By a trial of the first stage, whose features stay in the cache for the real one."""
+    (name, stage), job = next(iter(bench.recipe.stages.items())), bench.job
+    if "backbone" in stage.learn:
+        return set(bench.table.labels)
+    trial = with_stages(bench, bench.recipe.stages)
+    plan = replace(trial.plans[0], name=f"{name} (a trial of the size)")
+    Trainer(trial.pipeline, [plan], job).train()
+    probabilities = to_probabilities(Feed(plan, job, "head").scores(job.val, "Validating"), bench.table.task)
+    columns = zip(bench.table.labels, (job.targets[job.val] == 1).T, probabilities.T, strict=True)
+    return {
+        label
+        for label, present, scores in columns
+        if present.any() and average_precision_score(present, scores) < _LEARNT_WELL
+    }
 
 
 def _seconds_left(request: Request) -> float:
