@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PositiveFloat
 
 from farzoo.registry.specs import Options
 from farzoo.registry.validation import Slot
@@ -11,6 +11,7 @@ from farzoo.registry.validation import Slot
 SlotName = Literal["backbone", "head", "relation", "classifier"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 Side = Annotated[int, Field(ge=16, le=4096)]
+Share = Annotated[float, Field(gt=0, le=1)]
 
 SLOTS: tuple[SlotName, ...] = ("backbone", "head", "relation", "classifier")
 
@@ -31,8 +32,8 @@ class Stage(Options):
 
     learn: tuple[SlotName, ...] = Field(min_length=1)
     """The slots that learn. All others are frozen."""
-    backbone_depth: float = Field(default=1.0, gt=0, le=1)
-    """The fraction of the backbone's blocks, from its end, that learns."""
+    backbone_depth: Share | tuple[Share, ...] = 1.0
+    """The fraction of the backbone's blocks, from its end, that learns. A list has one for each member."""
     skip: tuple[Literal["relation"], ...] = ()
     """Slots that this stage leaves out."""
     stand_ins: dict[Literal["head", "relation", "classifier"], Slot] = Field(default_factory=dict)
@@ -51,8 +52,8 @@ class Stage(Options):
     """The optimiser."""
     lr: float = Field(default=1e-3, gt=0)
     """The highest learning rate."""
-    backbone_lr: float | None = Field(default=None, gt=0)
-    """The backbone's highest learning rate, if not `lr`."""
+    backbone_lr: PositiveFloat | tuple[PositiveFloat, ...] | None = None
+    """The backbone's highest learning rate, if not `lr`. A list has one for each member."""
     schedule: Literal["cosine", "exponential"] = "cosine"
     """A short warm-up and then a cosine to zero, or a steady decay to a tenth."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
@@ -95,10 +96,15 @@ class Recipe(Options):
     max_enlargement: float = Field(default=2.0, ge=1)
     """The input is made smaller where the usual image would be enlarged more than this."""
     backbone: Slot
+    """The part that turns images into maps."""
     head: Slot
+    """The part that turns maps into features."""
     relation: Slot | None = None
+    """The part that mixes features across labels, if any."""
     classifier: Slot
+    """The part that turns features into scores."""
     stages: dict[str, Stage] = Field(min_length=1)
+    """The stages, in order. `false` removes an inherited one."""
     epochs_scale: float = Field(default=1.0, gt=0, le=100)
     """Multiplies every stage's epochs."""
     time_limit: Seconds | None = None
@@ -106,6 +112,7 @@ class Recipe(Options):
     precision: Precision = "auto"
     """`auto` is bf16 where the hardware has it, fp16 on older CUDA GPUs, and otherwise fp32."""
     decision: DecisionOptions = DecisionOptions()
+    """How probabilities become labels."""
     sample: Slot | None = None
     """The synthetic sample to train on when there is no `--data`."""
 

@@ -42,7 +42,7 @@ class Descent:
     def __init__(self, plan: StagePlan, job: Job) -> None:
         self.plan, self.job = plan, job
         self.task = plan.pipeline.context.task
-        self.learners = nn.ModuleList(module for slot in plan.by_gradient for module in plan.learners(slot))
+        self.learners = nn.ModuleList(module for module, _ in plan.learners())
         plan.pipeline.eval().requires_grad_(False)  # batch norm in a frozen part keeps its statistics
         self.learners.requires_grad_(True)
         self.feed = Feed(plan, job, plan.by_gradient[0], plan.open_blocks)

@@ -53,22 +53,14 @@ class Criterion(nn.Module):
 
 def make_optimizer(plan: StagePlan, runtime: Runtime) -> torch.optim.Optimizer:
     stage = plan.stage
-    groups = []
-    for slot in plan.by_gradient:
-        peak = (stage.backbone_lr or stage.lr) if slot == "backbone" else stage.lr
-        parameters = dict.fromkeys(
-            parameter for module in plan.learners(slot) for parameter in module.parameters()
-        )
-        for is_weight in (True, False):
-            if chosen := [parameter for parameter in parameters if (parameter.ndim > 1) == is_weight]:
-                groups.append(
-                    {
-                        "params": chosen,
-                        "lr": peak,
-                        "peak": peak,
-                        "weight_decay": stage.weight_decay * is_weight,
-                    }
-                )
+    kinds: dict[tuple[float, bool], list[Tensor]] = {}
+    peaks = {parameter: peak for module, peak in plan.learners() for parameter in module.parameters()}
+    for parameter, peak in peaks.items():
+        kinds.setdefault((peak, parameter.ndim > 1), []).append(parameter)
+    groups = [
+        {"params": parameters, "lr": peak, "peak": peak, "weight_decay": stage.weight_decay * is_weight}
+        for (peak, is_weight), parameters in kinds.items()
+    ]
     fused = runtime.device.type != "meta"
     if stage.optimizer == "sgd":
         # Fused SGD leaves its momentum uninitialised if loss scaling skips the first step.

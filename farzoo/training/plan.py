@@ -1,10 +1,12 @@
 """What each stage trains and what it freezes, checked before any image is read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from torch import nn
 
+from farzoo.data.names import counted
 from farzoo.errors import FarzooError
 from farzoo.model.pipeline import Pipeline, assemble
 from farzoo.parts.build import build_part
@@ -30,12 +32,26 @@ class StagePlan:
     cuts: list[int]
     """The most of them that any stage trains. What lies before is computed once for all stages."""
 
-    def learners(self, slot: SlotName) -> list[nn.Module]:
-        """The modules of this slot that learn by gradient."""
-        if slot != "backbone":
-            return [self.pipeline.parts[slot]]
-        members = zip(self.pipeline.backbone.members(), self.open_blocks, strict=True)
-        return [module for member, count in members if count for module in last_blocks(member, count)]
+    def learners(self) -> list[tuple[nn.Module, float]]:
+        """The modules that learn by gradient, each with its highest learning rate."""
+        members, stage = self.pipeline.backbone.members(), self.stage
+        rates = _for_each(members, stage.backbone_lr or stage.lr, f"stages.{self.name}.backbone_lr")
+        tuned = zip(members, self.open_blocks, rates, strict=True)
+        return [
+            *((module, rate) for member, count, rate in tuned for module in last_blocks(member, count)),
+            *((self.pipeline.parts[slot], stage.lr) for slot in self.by_gradient if slot != "backbone"),
+        ]
+
+
+def _for_each(members: Sequence[Backbone], value: float | tuple[float, ...], key: str) -> tuple[float, ...]:
+    if not isinstance(value, tuple):
+        return (value,) * len(members)
+    if len(value) != len(members):
+        raise FarzooError(
+            f"'{key}' lists {len(value)} values, but the backbone has {counted(len(members), 'member')}.\n"
+            "Give one number, or one for each member."
+        )
+    return value
 
 
 def last_blocks(member: Backbone, count: int) -> list[nn.Module]:
@@ -56,8 +72,12 @@ def plan_stages(recipe: Recipe, pipeline: Pipeline) -> list[StagePlan]:
         if not fitted and not by_gradient:
             continue
         views = stage.views and build_part("views", stage.views, pipeline.backbone.shapes, pipeline.context)
-        learning = [_open_blocks(member, stage) if "backbone" in by_gradient else 0 for member in members]
+        learning = [0] * len(members)
+        if "backbone" in by_gradient:
+            depths = _for_each(members, stage.backbone_depth, f"stages.{name}.backbone_depth")
+            learning = list(map(_open_blocks, members, depths))
         plans.append(StagePlan(name, stage, seen, views or None, fitted, by_gradient, learning, []))  # type: ignore[arg-type]
+        plans[-1].learners()  # refuses rates that do not fit the members
         opened = list(map(max, opened, learning))
     if untrained:
         slot = min(untrained)
@@ -68,9 +88,9 @@ def plan_stages(recipe: Recipe, pipeline: Pipeline) -> list[StagePlan]:
     return [replace(plan, cuts=opened) for plan in plans]
 
 
-def _open_blocks(member: Backbone, stage: Stage) -> int:
+def _open_blocks(member: Backbone, depth: float) -> int:
     blocks = len(member.blocks())
-    return max(1, round(stage.backbone_depth * blocks)) if blocks and stage.backbone_depth < 1 else WHOLE
+    return max(1, round(depth * blocks)) if blocks and depth < 1 else WHOLE
 
 
 def _with_stand_ins(recipe: Recipe, name: str, pipeline: Pipeline) -> Pipeline:

@@ -15,6 +15,8 @@ class NetworkOptions(Options):
     """A local file of weights, used instead of a download."""
     size: int | None = Field(default=None, ge=16, le=4096)
     """Resize the input, keeping its shape, to the area of a square with this side."""
+    scale: float = Field(default=1.0, gt=0, le=8)
+    """Without `size`, resize the input by this factor."""
     keep: float = Field(default=1.0, gt=0, le=1)
     """The fraction of the network's blocks that is kept. Earlier blocks give finer maps, sooner."""
     read: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = ()

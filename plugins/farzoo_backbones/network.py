@@ -26,7 +26,7 @@ class NetworkBackbone(Backbone):
     def __init__(self, options: NetworkOptions, shapes: Shapes, context: Context) -> None:
         super().__init__(options, shapes, context)
         _, height, width = shapes[0]
-        scale = options.size / math.sqrt(height * width) if options.size else 1
+        scale = options.size / math.sqrt(height * width) if options.size else options.scale
         self.size = (round(height * scale), round(width * scale))
         self.needs_weights = not context.restoring and (options.pretrained or options.weights is not None)
         if self.needs_weights and options.weights and not options.weights.is_file():

@@ -19,6 +19,8 @@ class LabelAttentionOptions(Options):
     """Hidden units of the MLP that weighs and scores each position."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
     """Share of the channels dropped in training."""
+    apart: bool = False
+    """Each map has an attention of its own, and gives each label one score."""
 
 
 class LinearOptions(Options):

@@ -25,6 +25,8 @@ class LabelPoolOptions(Options):
     """Each label's scale before training."""
     bias: float = 0.0
     """Each label's bias before training."""
+    apart: bool = False
+    """Each of a label's features is trained to be its score alone, so that their mean is a blend."""
 
 
 class JitterOptions(Options):

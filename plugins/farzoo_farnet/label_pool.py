@@ -1,5 +1,7 @@
 """FAR-Net's last step: the average of each label's features."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -17,3 +19,10 @@ class LabelPool(Classifier):
 
     def forward(self, features: Tensor) -> Tensor:
         return features.mean(dim=2) * self.scale + self.bias  # N x C
+
+    def loss(
+        self, features: Tensor, targets: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
+    ) -> Tensor:
+        # Trained on their mean, the quickest to learn would leave the others only its mistakes.
+        alone = features.split(1, dim=2) if self.options.apart else [features]
+        return torch.stack([criterion(self(one), targets) for one in alone]).mean()
