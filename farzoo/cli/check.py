@@ -12,6 +12,7 @@ from farzoo.cli.common import (
     MapFile,
     Settings,
     TaxonomyFile,
+    command,
     new_table,
     out,
     parse_settings,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from farzoo.workflows.check import CheckReport
 
 
+@command
 def check(
     data: Annotated[Path, typer.Argument(help="A labels file, or a folder of labelled images.")],
     images: Images = None,

@@ -52,7 +52,9 @@ class Decoding(Options):
     """How an image becomes a model's input."""
 
     height: PositiveInt
+    """Of the input, in pixels. The whole image is resized to it, bilinearly."""
     width: PositiveInt
+    """The same across."""
     integer_range: tuple[float, float] = (0, 65535)
     """The values that become black and white, in integer images of more than 8 bits."""
     float_range: tuple[float, float] = (0, 1)

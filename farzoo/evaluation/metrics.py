@@ -159,3 +159,10 @@ def _hierarchical(
         "tree_distance": _mean(tree_distances(taxonomy, labels, true, predicted)),
         "hierarchical_f1": 2 * int((true_nodes & predicted_nodes).sum()) / nodes if nodes else None,
     }
+
+
+def headline_noise(task: Task, targets: NDArray[np.int8], score: float) -> float:
+    """About one standard error of a headline score, taking each label's as a share of its images."""
+    counts = (targets == 1).sum(axis=0) if task == "multi-label" else np.array([len(targets)])
+    counts = counts[counts > 0]
+    return float(np.sqrt(score * (1 - score) * (1 / counts).sum()) / max(1, len(counts)))

@@ -11,6 +11,7 @@ Probabilities = NDArray[np.float32]
 
 class Decision(BaseModel, frozen=True):
     task: Task
+    """The same as the record's."""
     thresholds: tuple[float, ...]
     """The least probability for giving each label. A single-label task gives the likeliest that has it."""
     normal: int | None = None

@@ -27,19 +27,27 @@ EVIDENCE = "evidence."
 
 class Record(BaseModel, frozen=True):
     format: int = FORMAT
+    """The version of this format. A file with a higher one is refused."""
     id: str
     """The start of a hash of the weights and the decision settings. An int8 export adds to its original's."""
     recipe: Recipe
+    """As trained, with every option filled in."""
     task: Task
+    """Whether an image has any number of labels, or one."""
     labels: tuple[str, ...]
+    """In the order of the outputs."""
     counts: tuple[int, ...]
+    """The training images with each label."""
     taxonomy: tuple[tuple[str, str], ...] | None
     """Edges, as child and parent."""
     decoding: Decoding
+    """How an image becomes the input."""
     decision: Decision
+    """How probabilities become labels."""
     plugins: dict[str, str]
     """Each plugin that the parts come from, with its package as `name==version`."""
     synthetic: bool
+    """Whether it was trained on images drawn by code."""
 
     @cached_property
     def tree(self) -> Taxonomy | None:

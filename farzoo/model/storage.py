@@ -83,6 +83,8 @@ def read_model(path: Path) -> Saved:
     installed = {plugin.name for plugin in catalog().plugins}
     for name, needed in record.plugins.items():
         if name not in installed:
+            if causes := [one.reason for one in catalog().left_out() if one.plugin.name == name]:
+                raise FarzooError(f"{path} needs the plugin '{name}'. {causes[0]}")
             raise FarzooError(f"{path} needs the plugin '{name}', which is not installed. Install {needed}.")
     context = Context(record.task, record.labels, record.counts, record.tree, restoring=True)
     with torch.random.fork_rng(devices=[]):

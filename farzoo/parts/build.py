@@ -1,7 +1,5 @@
 """Builds a part from its slot in a recipe."""
 
-from pkgutil import resolve_name
-
 from farzoo.parts.contract import Context, Part, Shapes
 from farzoo.registry.catalog import catalog
 from farzoo.registry.validation import Slot, options_of, validate
@@ -11,6 +9,6 @@ def build_part(kind: str, slot: Slot, shapes: Shapes, context: Context) -> Part:
     """The part of this kind that the slot names. A part that holds other parts builds them with this too."""
     entry = catalog().find(kind, slot["part"])
     options = validate(entry.value.options, options_of(slot), kind)
-    part = resolve_name(entry.value.target)(options, shapes, context)
+    part = entry.load()(options, shapes, context)
     part.origin = entry
     return part

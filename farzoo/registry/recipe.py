@@ -44,6 +44,8 @@ class Stage(Options):
     """Views of each image, the plain one included, where the backbone's front is frozen."""
     epochs: int = Field(default=10, ge=1, le=10_000)
     """Passes over the training images."""
+    keep: Literal["best", "latest"] = "best"
+    """The epoch that is kept: the best by validation, or the latest within one standard error of the best."""
     min_steps: int = Field(default=0, ge=0)
     """On a small set, epochs are added to reach this many steps, up to four times `epochs`."""
     batch_size: int = Field(default=16, ge=2)

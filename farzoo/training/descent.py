@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from farzoo.errors import FarzooError
-from farzoo.evaluation.metrics import headline
+from farzoo.evaluation.metrics import headline, headline_noise
 from farzoo.model.pipeline import full_precision, to_probabilities
 from farzoo.model.tensors import restore, under
 from farzoo.progress import Advance
@@ -97,9 +97,14 @@ class Descent:
         scores, targets = self.feed.scores(self.job.val, "Validating"), self.job.targets[self.job.val]
         loss = self._finite(cross_entropy(scores, targets, task=self.task).item())
         score = headline(self.task, targets.numpy(), to_probabilities(scores, self.task).numpy())
-        if (rank := (score or 0.0, -loss)) > self.best_rank:
-            self.best_rank = rank
+        rank, is_latest = (score or 0.0, -loss), self.plan.stage.keep == "latest"
+        # A few rare labels make the score jump, and the highest jump is often an early, half-trained epoch.
+        near = is_latest and rank[0] >= self.best_rank[0] - headline_noise(
+            self.task, targets.numpy(), rank[0]
+        )
+        if rank > self.best_rank or near:
             self.best = {name: tensor.clone() for name, tensor in self.learners.state_dict().items()}
+        self.best_rank = max(rank, self.best_rank)
         return loss, score
 
     def keep_best(self) -> None:

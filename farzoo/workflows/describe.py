@@ -7,7 +7,7 @@ from farzoo.errors import unknown_name
 from farzoo.registry.catalog import HOOKS, Entry, catalog
 from farzoo.registry.resolve import resolve_recipe
 from farzoo.registry.specs import Options, PartSpec
-from farzoo.registry.tables import is_file_reference
+from farzoo.registry.tables import MANY_CLASSES, is_file_reference
 
 _LISTS = {"recipes": ("recipe",), "parts": tuple(HOOKS), "plugins": ("plugin",)}
 
@@ -41,16 +41,24 @@ def show(name: str | Path) -> dict[str, Any]:
     """A recipe with every option filled in, a part with its options, or a model's record."""
     text = str(name)
     if text in catalog().of_kind("recipe") or is_file_reference(text):
-        return {"kind": "recipe", **resolve_recipe(text).model_dump(mode="json")}
+        return _recipe(text)
     for kind in HOOKS:
         if entry := catalog().of_kind(kind).get(text):
             return _part(entry)
     if not Path(name).exists():
-        raise unknown_name("recipe, part or model", text, {name for _, name in catalog().entries})
+        raise catalog().unknown("recipe, part or model", text, {name for _, name in catalog().entries})
 
     from farzoo.workflows.models import find_model  # NumPy and Pillow are needed for a model alone
 
     return {"kind": "model", **find_model(name).record().model_dump(mode="json")}
+
+
+def _recipe(reference: str) -> dict[str, Any]:
+    usual, many = (
+        resolve_recipe(reference, {MANY_CLASSES: choice}).model_dump(mode="json") for choice in (False, True)
+    )
+    differing = {key: value for key, value in many.items() if value != usual[key]}
+    return {"kind": "recipe", **usual} | ({MANY_CLASSES: differing} if differing else {})
 
 
 def _part(entry: Entry) -> dict[str, Any]:

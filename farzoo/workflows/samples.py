@@ -3,31 +3,30 @@
 import hashlib
 import shutil
 from pathlib import Path
-from pkgutil import resolve_name
 
 from filelock import FileLock
 
+from farzoo.data.read import SYNTHETIC_MARKER
 from farzoo.errors import FarzooError
 from farzoo.files import cache_folder
 from farzoo.registry.catalog import catalog
 from farzoo.registry.recipe import Recipe
 from farzoo.registry.validation import options_of, validate
 
-_MARK = "SYNTHETIC"
-
 
 def sample_folder(recipe: Recipe) -> Path:
     if not recipe.sample:
         raise FarzooError(f"The recipe '{recipe.name}' has no sample. Give your images with --data PATH.")
-    spec = catalog().find("sample", recipe.sample["part"]).value
+    entry = catalog().find("sample", recipe.sample["part"])
+    spec = entry.value
     options = validate(spec.options, options_of(recipe.sample), "sample")
     key = hashlib.sha256(f"{spec.version}{options.model_dump_json()}".encode()).hexdigest()[:8]
     folder = cache_folder() / "samples" / f"{spec.name}-{key}"
     folder.parent.mkdir(exist_ok=True)
     with FileLock(f"{folder}.lock"):
-        if not (folder / _MARK).exists():  # written last, so it also marks a whole drawing
+        if not (folder / SYNTHETIC_MARKER).exists():  # written last, so it also marks a whole drawing
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            resolve_name(spec.target)(options, folder)
-            (folder / _MARK).write_text("These images were drawn by code.\n", encoding="utf-8")
+            entry.load()(options, folder)
+            (folder / SYNTHETIC_MARKER).write_text("These images were drawn by code.\n", encoding="utf-8")
     return folder

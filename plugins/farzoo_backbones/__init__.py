@@ -59,7 +59,7 @@ def farzoo_backbones() -> list[PartSpec]:
         ("ensemble", "Several backbones side by side", "ensemble:Ensemble", EnsembleOptions),
     )
     examples: dict[str, list[Slot]] = {
-        "timm": [{"name": "test_resnet"}, {"name": "test_vit", "size": 32}],
+        "timm": [{"name": "test_resnet", "read": [0.5]}, {"name": "test_vit", "size": 32}],
         "ensemble": [{"members": ["test_resnet", {"part": "timm", "name": "test_vit", "size": 32}]}],
     }
     return [

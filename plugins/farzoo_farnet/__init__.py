@@ -58,6 +58,7 @@ def farzoo_heads() -> list[PartSpec]:
             summary="One attended, gated map for each label (LFA and ADA)",
             target="farzoo_farnet.head:FarNetHead",
             options=HeadOptions,
+            examples=[{"width": 16}, {"width": 16, "ada": False}],
             takes="maps",
             gives="per-label",
         )

@@ -10,7 +10,6 @@ from typer.testing import CliRunner
 
 from data.making import photo, save_photos
 from farzoo.cli.check import check as check_command
-from farzoo.cli.common import command
 from farzoo.workflows.check import check
 
 ROWS = [(f"{n:02}.jpg", ["rust", "scab", "rust;scab", ""][n % 4]) for n in range(40)]
@@ -18,7 +17,7 @@ ROWS = [(f"{n:02}.jpg", ["rust", "scab", "rust;scab", ""][n % 4]) for n in range
 
 def run(*arguments):
     app = typer.Typer()
-    app.command()(command(check_command))
+    app.command()(check_command)
     return CliRunner().invoke(app, list(map(str, arguments)))
 
 

@@ -88,7 +88,9 @@ def test_one_scaling_rule_is_chosen_for_the_whole_set(tmp_path, dtype, top, rule
         (tmp_path / name).write_bytes(tiff(flat([value], dtype)))
     table = read(save_photos(tmp_path, [("bright.tif", "a"), ("dark.tif", "b")]))
     decoding = choose_decoding(table, (8, 8), max_enlargement=1)
-    assert Decoding.model_validate_json(decoding.model_dump_json()) == Decoding(height=8, width=8, trained_sides=(8, 8), **rule)
+    assert Decoding.model_validate_json(decoding.model_dump_json()) == Decoding(
+        height=8, width=8, trained_sides=(8, 8), **rule
+    )
     bright, dark = (colour_of(path, decoding)[0] for path in table.paths)
     assert bright > 220
     assert dark == pytest.approx(bright / 4, abs=1)
