@@ -67,7 +67,7 @@ def _spots(pixels: NDArray[np.uint8]) -> NDArray[np.float64]:
     for shrinking in _SHRINKINGS:
         size = (max(1, round(grey.width / shrinking)), max(1, round(grey.height / shrinking)))
         small = grey.resize(size, Image.Resampling.BILINEAR)
-        band = np.subtract(small, small.filter(ImageFilter.BoxBlur(2)), dtype=np.float32)
+        band = np.asarray(small, np.float32) - np.asarray(small.filter(ImageFilter.BoxBlur(2)))
         spots.append(np.array([band.max(), -band.min()]) / (band.std() + 0.5))
     return np.array(spots)
 
@@ -78,6 +78,8 @@ def _scales_needed(spots: NDArray[np.float64], present: NDArray[np.bool_]) -> ND
     ranks = 2 * rankdata(spots, axis=0).reshape(images, -1) / images - 1
     # All labels at once, so that one defect's spots neither hide nor stand in for another's.
     effects = np.linalg.lstsq(present - present.mean(axis=0), ranks, rcond=1e-6)[0]
+    if (present.sum(axis=1) == 1).all():  # a class's lead is then over the mean of all, itself included
+        effects *= len(counts) / max(1, len(counts) - 1)
     separations = effects.reshape(-1, *spots.shape[1:]).max(axis=2)  # labels x shrinkings
     best = separations.max(axis=1)
     by_chance = np.sqrt(images / (3 * np.maximum(1e-9, counts * (images - counts))))

@@ -30,10 +30,8 @@ class Prepared:
 
 def prepare(table: ImageTable, survey: Survey, earlier_split: Path | None = None) -> Prepared:
     """Completes the splits, keeping those that the data gives and then those of an earlier run."""
-    stated = _first_rows(table.groups)
     copies = find_copies(survey.fingerprints)
-    rows = np.arange(len(table))
-    groups = connected(len(table), np.column_stack([np.tile(rows, 2), np.concatenate([stated, copies])]))
+    groups = group_numbers(table, copies)
 
     earlier = np.full(len(table), "", dtype=object)
     if earlier_split is not None:
@@ -46,7 +44,7 @@ def prepare(table: ImageTable, survey: Survey, earlier_split: Path | None = None
         *unreadable_files(placed, survey),
         *(thin_splits(usable) if len(usable) else ()),
         *repeated_images(placed, copies),
-        *leaking_groups(placed, stated),
+        *leaking_groups(placed, _first_rows(table.groups)),
         *shortcuts(placed, survey),
     ]
     if len(moved := table.names[(earlier != "") & (earlier != splits)]):
@@ -57,6 +55,12 @@ def prepare(table: ImageTable, survey: Survey, earlier_split: Path | None = None
         problems.append(Problem("split-changed", message, images=tuple(moved)))
     notes = (*table.notes, *_how_split(table, splits, earlier))
     return Prepared(replace(placed, groups=_group_names(table, groups), notes=notes), tuple(problems))
+
+
+def group_numbers(table: ImageTable, copies: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Each row's group, as one of its rows: the stated groups, joined by the copies of a photo."""
+    rows, others = np.tile(np.arange(len(table)), 2), np.concatenate([_first_rows(table.groups), copies])
+    return connected(len(table), np.column_stack([rows, others]))
 
 
 def _first_rows(names: NDArray[np.object_]) -> NDArray[np.int64]:

@@ -112,5 +112,9 @@ def _scaled(stage: Stage, share: float) -> Stage:
 
 def _trained(stages: Stages) -> set[str]:
     """The final model's parts that these stages train, beside the backbone, which can do without."""
-    slots = {slot for stage in stages.values() for slot in stage.learn if slot not in stage.stand_ins}
-    return {*slots} - {"backbone"}
+    return {
+        slot
+        for stage in stages.values()
+        for slot in stage.learn
+        if slot not in ("backbone", *stage.stand_ins)
+    }

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from farzoo.data.copies import seen_before
-from farzoo.data.prepare import prepare
+from farzoo.data.copies import find_copies, seen_before
+from farzoo.data.prepare import group_numbers
 from farzoo.errors import FarzooError
 from farzoo.evaluation.thresholds import normal_label
 from farzoo.inference.exported import is_exported
@@ -103,7 +103,7 @@ def _new_evidence(
 
     (scores,), surveyed = run_over(table, saved.record.decoding, raw_scores, scorer.runtime.batch_size)
     barred_images = torch.cat([saved.evidence.trained_fingerprints, saved.evidence.test_fingerprints])
-    groups = np.unique(prepare(table, surveyed).table.groups, return_inverse=True)[1]
+    groups = group_numbers(table, find_copies(surveyed.fingerprints))
     new = ~np.isin(groups, groups[seen_before(surveyed.fingerprints, barred_images.numpy())])
     if not new.any():
         raise FarzooError(

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from farzoo.data.prepare import prepare
+from farzoo.data.copies import find_copies
+from farzoo.data.prepare import group_numbers
+from farzoo.data.problems import repeated_images
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError, unknown_name
 from farzoo.evaluation.results import Results, unseen
@@ -21,9 +23,6 @@ from farzoo.workflows.models import NotTrainedYet, find_model, open_model
 from farzoo.workflows.report import report_run
 from farzoo.workflows.requests import only_tables
 from farzoo.workflows.train import train
-
-_OWN_PROBLEMS = ("copies", "conflicting-copies")
-"""The other kinds are about training, or about splits that are not scored."""
 
 
 def evaluate(
@@ -66,8 +65,8 @@ def evaluate(
     (probabilities, novelty), surveyed = run_over(
         table, record.decoding, predictor.score, predictor.batch_size
     )
-    prepared = prepare(table, surveyed)
-    table = replace(table, groups=prepared.table.groups)  # copies count as one in the intervals
+    copies = find_copies(surveyed.fingerprints)
+    table = replace(table, groups=table.names[group_numbers(table, copies)])  # in intervals, copies are one
     if is_own and split in ("train", "val"):
         log.warning(f"The model learnt from the {split} split, so these are not test scores.")
         new = np.ones(len(table), bool)
@@ -78,7 +77,7 @@ def evaluate(
     if (out or report) and (folder := Path(out) if out else _default_folder()):
         write_text(folder / runs.METRICS, json.dumps(summary, indent=2))
         if report:
-            problems = [problem.message for problem in prepared.problems if problem.kind in _OWN_PROBLEMS]
+            problems = [problem.message for problem in repeated_images(table, copies)]
             report_run(folder, results, predictor.score, problems)
         log.info(f"The results are in {folder}.")
     return summary

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from threading import get_ident
 from typing import Any
 
 from torch import Tensor, nn
@@ -86,6 +87,21 @@ def input_of(step: nn.Module, run: Callable[[], Any]) -> Tensor:
         except _Reached as reached:
             return reached.args[0]
     raise RuntimeError("The network never called the block at which it is cut.")
+
+
+def with_inputs_of(steps: list[nn.Module], run: Callable[[], Any]) -> list[Any]:
+    """What each of these steps takes, and then what `run` gives. Unlike `input_of`, it can be exported."""
+    taken, thread = [], get_ident()
+
+    def note(module: nn.Module, args: tuple[Any, ...]) -> None:
+        if get_ident() == thread:  # a program may predict with one model in several threads
+            taken.append(args[0])
+
+    with ExitStack() as hooks:
+        for step in steps:
+            hooks.enter_context(step.register_forward_pre_hook(note))
+        output = run()
+    return [*taken, output]
 
 
 def drop_unused_end(network: nn.Module, calls: list[Call]) -> None:

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from farzoo.parts import Backbone, Context, FarzooError, Shapes, coarsened
 from farzoo_backbones import NetworkOptions
-from farzoo_backbones.cutting import drop_unused_end, input_of, last_blocks, remove, watch
+from farzoo_backbones.cutting import drop_unused_end, input_of, last_blocks, remove, watch, with_inputs_of
 
 _ENLARGEMENTS = (1, 1.5, 2, 3, 4, 6)
 
@@ -95,9 +95,8 @@ class NetworkBackbone(Backbone):
         return (pixels - self.mean) / self.std
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        if not self._read:
-            return self.as_maps(self.features(self._normalise(images)))
-        return self.rest(self.front(images, len(self._blocks)), len(self._blocks))
+        after_read = [self._blocks[place + 1][0] for place in sorted(self._read)]
+        return self._output(with_inputs_of(after_read, lambda: self.features(self._normalise(images))))
 
     def blocks(self) -> Sequence[nn.Module]:
         return self._blocks
@@ -109,7 +108,9 @@ class NetworkBackbone(Backbone):
         return self._run([signal], first, cut)
 
     def rest(self, features: list[Tensor], remaining: int) -> list[Tensor]:
-        signals = self._run(features, len(self._blocks) - remaining, len(self._blocks))
+        return self._output(self._run(features, len(self._blocks) - remaining, len(self._blocks)))
+
+    def _output(self, signals: list[Any]) -> list[Tensor]:
         maps = [found for signal in signals for found in self.as_maps(signal)]
         # An early block's map is many times larger, and would fill the cache.
         return [coarsened(one, maps[-1].shape[2:]) for one in maps] if self._read else maps

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import Any
 
 import timm
+import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models import load_state_dict, split_model_name_tag
 from torch import Tensor, nn
@@ -13,6 +14,9 @@ from torchvision.models import AlexNet_Weights, alexnet
 from farzoo.parts import Context, FarzooError, Shapes
 from farzoo_backbones import NetworkOptions, TimmOptions
 from farzoo_backbones.network import NetworkBackbone
+
+_FEW_TOKENS = 600
+"""Beyond this, a whole attention matrix outgrows the CPU's cache."""
 
 
 class TimmBackbone(NetworkBackbone):
@@ -35,6 +39,9 @@ class TimmBackbone(NetworkBackbone):
             # A patch embedding drops the pixels past its last whole patch, and a defect may lie there.
             whole = (self.size[0] // patch[0] * patch[0], self.size[1] // patch[1] * patch[1])
             patches.img_size = self.size = whole  # type: ignore[union-attr]
+        for module in network.modules():
+            if getattr(module, "fused_attn", False):
+                module.register_forward_pre_hook(_choose_attention)
         self.adopt(network, network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
 
     def features(self, normalised: Tensor) -> Any:
@@ -58,6 +65,18 @@ class TimmBackbone(NetworkBackbone):
             (side for side in range(1, count + 1) if count % side == 0), key=lambda side: abs(side - rows)
         )
         return height, count // height
+
+
+def _choose_attention(module: Any, args: tuple[Any, ...]) -> None:
+    """In bf16 on a CPU without AMX, torch's fused attention takes twice as long as two plain products."""
+    tokens = args[0] if args and isinstance(args[0], Tensor) else None
+    module.fused_attn = not (
+        tokens is not None
+        and tokens.is_cpu
+        and torch.is_autocast_enabled("cpu")
+        and math.prod(tokens.shape[1:-1]) <= _FEW_TOKENS
+        and not torch.cpu.get_capabilities().get("amx_bf16")
+    )
 
 
 def _require_all_loaded(network: nn.Module, twin: nn.Module) -> None:
