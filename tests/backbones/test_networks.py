@@ -116,3 +116,18 @@ def test_weights_of_another_network_are_refused(tmp_path):
 def test_unknown_names(name, message):
     with pytest.raises(FarzooError, match=message):
         build(name=name)
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit", "test_convnext"])
+@torch.no_grad()
+def test_earlier_blocks_are_read_alike_wherever_the_network_is_cut(name):
+    torch.manual_seed(0)
+    (last,) = build(name=name)(images())
+    torch.manual_seed(0)
+    backbone = build(name=name, read=[0.4, 0.6], class_token=True)
+    maps = backbone(images())
+    assert len(maps) == (6 if name == "test_vit" else 3)
+    assert torch.equal(maps[-1], last)
+    assert all(one.shape[2] < 2 * last.shape[2] for one in maps)
+    for remaining in range(1, len(backbone.blocks()) + 1):
+        torch.testing.assert_close(backbone.rest(backbone.front(images(), remaining), remaining), maps)

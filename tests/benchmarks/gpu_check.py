@@ -26,6 +26,8 @@ RECIPES = {
     "jujube-farnet": {"training.backbone_depth": 1},
     "jujube-cnn-rnn": {},
     "fast": {"sample.part": "jujube"},
+    "best": {"sample.part": "jujube"},
+    "edge": {"sample.part": "jujube"},
     "forest-ontobag": {},
 }
 QUICK = {"image_size": 80, "epochs_scale": 0.2}

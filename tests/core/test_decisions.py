@@ -164,12 +164,12 @@ def test_calibrate_needs_only_the_file_and_changes_only_the_decision(run, defect
 
 
 def test_calibration_and_test_images_stay_apart_even_in_a_copy_of_the_data(run, defects, tmp_path):
-    assert farzoo.calibrate(run, defects, out="own.safetensors")["images"] == 12
+    held_out = (run.folder / "split.csv").read_text().count(",val,")
+    assert farzoo.calibrate(run, defects, out="own.safetensors")["images"] == held_out
     more = draw_defects(tmp_path, 70)
-    assert farzoo.calibrate(run, more, out="more.safetensors")["images"] == 70 - 36 - 12
-    assert farzoo.evaluate(Path("more.safetensors"), more)["images"] == 12, (
-        "the test images must still be unseen"
-    )
+    assert farzoo.calibrate(run, more, out="more.safetensors")["images"] == held_out + 10
+    unseen = farzoo.evaluate(Path("more.safetensors"), more)["images"]
+    assert unseen == run.metrics["images"]
 
 
 def test_validation_photos_of_a_training_object_prove_no_recall(defects):

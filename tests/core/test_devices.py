@@ -37,11 +37,12 @@ def test_a_training_step_makes_no_stray_cpu_tensor(name, monkeypatch):
     for plan in plan_stages(recipe, assemble(recipe.slots(), (48, 48), CONTEXT)):
         META.place(plan.pipeline)
         if plan.views:
-            META.place(plan.views).prepare(
-                lambda images: torch.empty(len(images), 3, 2, 2, device="meta"),
+            plan.views.prepare(
+                lambda images: torch.rand(len(images), 3, 2, 2),
                 torch.empty(4, 3, 48, 48),
                 job.targets,
             )
+            META.place(plan.views)
         descent = Descent(plan, job)
         descent.learners.train()
         assert descent.step([(0, 0), (1, 1), (2, 1)]).device.type == "meta"

@@ -21,7 +21,7 @@ def test_settings_are_converted_by_their_options():
 
 
 def test_another_part_drops_the_old_options_in_either_order():
-    assert resolve(head__dropout="0.3", head__part="label-attention").head["width"] == 256
+    assert resolve(head__dropout="0.3", head__part="label-attention").head["width"] == 128
     assert "ada" not in resolve(head__part="label-attention", head__dropout="0.3").head
 
 

@@ -27,17 +27,18 @@ def one_of_each():
             settings["backbone"] = STEM
         elif "backbone.members" in settings:
             resizing = STEM | {"name": "test_vit", "size": 32}
-            settings["backbone.members"] = [STEM, resizing] if name == "forest-ontobag" else [STEM]
+            settings["backbone.members"] = [STEM, resizing] if name in ("best", "forest-ontobag") else [STEM]
         if name == "forest-rf":
             settings["classifier.max_depth"] = 2
         parts = repr(resolve_recipe(name, nest(settings)).slots())
         recipes.setdefault(parts, pytest.param(name, settings, id=name))
-    return list(recipes.values())
+    many_classes = shrunk("fast", many_classes=True, backbone=NETWORK | {"keep": 0.4, "read": [0.5]})
+    return [*recipes.values(), pytest.param("fast", many_classes, id="many-classes")]
 
 
 @pytest.mark.parametrize(("recipe", "settings"), one_of_each())
 def test_the_file_gives_the_scores_that_training_ended_with(recipe, settings, defects, classes):
-    data = classes if recipe.startswith("forest") else defects
+    data = classes if recipe.startswith("forest") or "many_classes" in settings else defects
     run = farzoo.train(recipe, data, settings=settings, device="cpu")
     assert farzoo.export(run, out="model.onnx")["check"]["from_files"]
     scored = Scored.load(run.folder / "test-scores.npz")
