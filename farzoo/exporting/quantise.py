@@ -42,6 +42,17 @@ class Quantiser:
         return _Rewrite(self.graph, self.ranges, set(layers)).run().model()
 
 
+def _rounded_by_kernel(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Rounds so that each kernel, along the last axis, keeps its sum.
+
+    Neighbouring pixels are alike, so a kernel's errors would add up: an edge filter would answer to colour.
+    """
+    floors = np.floor(values)
+    remainders = values - floors
+    ranks = (-remainders).argsort(axis=-1, kind="stable").argsort(axis=-1)
+    return floors + (ranks < np.rint(remainders.sum(axis=-1, keepdims=True)))
+
+
 def _int8_outputs(graph: Graph, layers: Collection[str], measured: Collection[str] = ()) -> dict[str, str]:
     """For each node that gives int8, the tensor that is rounded: its output, or its activation's.
 
@@ -139,7 +150,7 @@ class _Rewrite:
             bias = graph.constants[layer.input[2]]
             steps = np.maximum(steps, np.abs(bias).reshape(steps.shape) / (input_step * 2**30))
         steps = steps.clip(min=1e-20)[:, :, None, None]
-        levels = np.rint(weight / steps)
+        levels = _rounded_by_kernel(weight / steps)
         # Rounding the weights shifts each output's mean, and the bias takes that back (Nagel et al., 2019).
         means = self.ranges[layer.input[0]].mean.reshape(len(weight), -1)
         shift = np.einsum("goik,gi->go", levels * steps - weight, means).ravel()

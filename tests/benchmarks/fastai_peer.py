@@ -1,8 +1,8 @@
 """The strongest peer: fastai fine-tuning DINOv2-small, on the splits that farzoo makes. Needs `bench`.
 
-    python tests/benchmarks/fastai_peer.py DATA [--estimate]
+    python tests/benchmarks/fastai_peer.py DATA
 
-Prints one JSON object. `--estimate` times a few batches of each phase and scales them up, with no score.
+Prints one JSON object.
 """
 
 import argparse
@@ -21,7 +21,6 @@ from farzoo.evaluation.metrics import headline
 
 NETWORK = "vit_small_patch14_dinov2.lvd142m"
 SIDE, BATCH, UNFROZEN_EPOCHS = 224, 32, 4
-ESTIMATED_FROM = 2 * BATCH
 
 
 def split_table(data):
@@ -53,11 +52,10 @@ def timed(work):
     return work(), time.perf_counter() - start
 
 
-def fit(learn, unfrozen_epochs):
-    """The seconds of the frozen epoch, and of the unfrozen ones."""
-    _, frozen = timed(lambda: learn.fit_one_cycle(1, 3e-3))
+def fit(learn):
+    learn.fit_one_cycle(1, 3e-3)
     learn.unfreeze()
-    return frozen, timed(lambda: learn.fit_one_cycle(unfrozen_epochs, slice(3e-5, 1e-3)))[1]
+    learn.fit_one_cycle(UNFROZEN_EPOCHS, slice(3e-5, 1e-3))
 
 
 def predict(learn, rows):
@@ -66,26 +64,32 @@ def predict(learn, rows):
     return probabilities[:, columns].numpy(), len(rows) / seconds
 
 
-def measure(data, estimate):
+def measure(data):
     table = split_table(data)
     train, val, test = (np.flatnonzero(table.splits == split).tolist() for split in ("train", "val", "test"))
     fastai.set_seed(0)
-    learn = learner(table, train[:ESTIMATED_FROM], val[:2]) if estimate else learner(table, train, val)
+    learn = learner(table, train, val)
     with learn.no_bar(), learn.no_logging():
-        frozen, unfrozen = fit(learn, 1 if estimate else UNFROZEN_EPOCHS)
-        probabilities, speed = predict(learn, test[: 4 * BATCH] if estimate else test)
-    if estimate:
-        shown = len(train) // BATCH * BATCH  # fastai drops an epoch's last, short batch
-        seconds = (frozen + UNFROZEN_EPOCHS * unfrozen) * shown / ESTIMATED_FROM
-        seconds += (1 + UNFROZEN_EPOCHS) * len(val) / speed
-        return {"score": None, "seconds": seconds, "images_a_second": speed}
+        _, seconds = timed(lambda: fit(learn))
+        probabilities, speed = predict(learn, test)
     score = headline(table.task, table.targets[test], probabilities)
-    return {"score": score, "seconds": frozen + unfrozen, "images_a_second": speed}
+    return {"score": score, "seconds": seconds, "images_a_second": speed}
+
+
+def estimate(data, measured_data, measured):
+    """The time on `data`, from a run on other data. Every image has one size, so only their number counts."""
+
+    def parts(data):
+        splits = split_table(data).splits
+        validating = (1 + UNFROZEN_EPOCHS) * (splits == "val").sum() / measured["images_a_second"]
+        return (splits == "train").sum() // BATCH, validating  # fastai drops an epoch's last, short batch
+
+    (batches, validating), (measured_batches, measured_validating) = parts(data), parts(measured_data)
+    seconds = (measured["seconds"] - measured_validating) * batches / measured_batches + validating
+    return measured | {"score": None, "seconds": seconds}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--estimate", action="store_true")
-    arguments = parser.parse_args()
-    print(json.dumps(measure(arguments.data, arguments.estimate)))
+    print(json.dumps(measure(parser.parse_args().data)))

@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import torch
+from fastai_peer import estimate
 
 import farzoo
 from farzoo.data.read import read_table
@@ -82,10 +83,8 @@ def main(sets, recipes, keep, estimate_peer):
     script = Path(__file__).with_name("fastai_peer.py")
     for data in sets:
         whole = folder / f"{data.name}-peer.json"
-        if estimate_peer and not whole.exists():
-            peer = kept(
-                folder / f"{data.name}-estimate.json", lambda data=data: python(script, data, "--estimate")
-            )
+        if estimate_peer and not whole.exists() and data != sets[0]:
+            peer = estimate(data, sets[0], json.loads((folder / f"{sets[0].name}-peer.json").read_text()))
         else:
             peer = kept(whole, lambda data=data: python(script, data))
         print(row(data, "fastai", peer, peer), flush=True)
@@ -101,6 +100,6 @@ if __name__ == "__main__":
     parser.add_argument("--recipes", default="fast,best,edge")
     parser.add_argument("--keep", type=Path, default=Path("runs/versus-peer"))
     parser.add_argument(
-        "--estimate-peer", action="store_true", help="time a few of its batches, with no score"
+        "--estimate-peer", action="store_true", help="run it on the first set alone, and scale its time"
     )
     main(**vars(parser.parse_args()))

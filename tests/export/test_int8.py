@@ -15,7 +15,7 @@ import farzoo
 from farzoo import FarzooError
 from farzoo.cli.app import app
 from farzoo.exporting import search
-from farzoo.exporting.quantise import Quantiser
+from farzoo.exporting.quantise import Quantiser, _rounded_by_kernel
 from farzoo.inference.exported import Session
 from farzoo.model.storage import read_model
 from farzoo.workflows.int8 import choose_images
@@ -54,6 +54,17 @@ net (uint8[N, 48, 48, 3] images) => (float[N, 8] probabilities, float[N] novelty
     novelty = ReduceMax<keepdims = 0>(scores, labels)
 }
 """
+
+
+@pytest.mark.parametrize("positions", [1, 9, 49])
+def test_rounding_keeps_each_kernels_sum(positions):
+    values = np.random.default_rng(0).uniform(-63, 63, (200, positions)).astype(np.float32)
+    values[0], values[1] = 63, -63
+    levels = _rounded_by_kernel(values)
+    assert (levels == np.rint(levels)).all()
+    assert np.abs(levels).max() == 63
+    assert np.abs(levels - values).max() < 1
+    assert np.abs((levels - values).sum(axis=1)).max() <= 0.501
 
 
 @pytest.fixture(scope="module")
