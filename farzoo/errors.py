@@ -26,6 +26,6 @@ def require_extra(extra: str, *modules: str) -> None:
     """Stops with the install command if any of an optional extra's modules is missing."""
     if missing := [module for module in modules if find_spec(module) is None]:
         raise FarzooError(
-            f"This needs farzoo's '{extra}' extra, and {', '.join(missing)} is not installed.\n"
+            f"This needs farzoo's '{extra}' extra, but cannot find {', '.join(missing)}.\n"
             f'In farzoo\'s folder, run: pip install ".[{extra}]"'
         )

@@ -22,8 +22,8 @@ _MOST_IMAGES = 300
 _MAX_ASPECT = 16
 _WORTHWHILE = 1.5
 """The least growth of a side that repays its cost."""
-_STANDARD_ERRORS = 4
-_LEAST_SEPARATION = 0.4
+_STANDARD_ERRORS = 3
+_LEAST_SEPARATION = 0.3
 """For a label alone, the separation is twice its ROC AUC's lead over one half."""
 _STILL_VISIBLE = 0.6
 """The share of a label's best separation at which it counts as visible."""
@@ -83,6 +83,9 @@ def _scales_needed(spots: NDArray[np.float64], present: NDArray[np.bool_]) -> ND
     separations = effects.reshape(-1, *spots.shape[1:]).max(axis=2)  # labels x shrinkings
     best = separations.max(axis=1)
     by_chance = np.sqrt(images / (3 * np.maximum(1e-9, counts * (images - counts))))
-    coarsest = np.where(separations >= _STILL_VISIBLE * best[:, None], _SHRINKINGS, 1).max(axis=1)
+    past_best = separations.argmax(axis=1)[:, None] < np.arange(len(_SHRINKINGS))
+    # Once it is lost it stays lost: a return at a coarser step is chance.
+    lost = (past_best & (separations < _STILL_VISIBLE * best[:, None])).cumsum(axis=1) > 0
+    coarsest = np.where(lost, 1, _SHRINKINGS).max(axis=1)
     shown = best >= np.maximum(_LEAST_SEPARATION, _STANDARD_ERRORS * by_chance)
     return shown * np.minimum(1, _NETWORKS_NEED / coarsest)

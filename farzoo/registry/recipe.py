@@ -77,7 +77,7 @@ class DecisionOptions(Options):
     """Lower the defects' thresholds until this recall is shown, or every held-out example is caught."""
     normal: str = "auto"
     """The label that means "no defect", or `none`. `auto` infers one such as `healthy`."""
-    margin: float = Field(default=0.45, ge=0, le=20)
+    margin: float = Field(default=0.35, ge=0, le=20)
     """A score whose log-odds lie this near to changing the verdict sends the image to review."""
     sure: float = Field(default=0.9, gt=0.5, le=1)
     """An unsure prediction names the deepest node of the taxonomy that has this probability."""
