@@ -54,7 +54,7 @@ def prepare(table: ImageTable, survey: Survey, earlier_split: Path | None = None
         )
         problems.append(Problem("split-changed", message, images=tuple(moved)))
     notes = (*table.notes, *_how_split(table, splits, earlier))
-    return Prepared(replace(placed, groups=_group_names(table, groups), notes=notes), tuple(problems))
+    return Prepared(replace(placed, groups=group_names(table, groups), notes=notes), tuple(problems))
 
 
 def group_numbers(table: ImageTable, copies: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -70,7 +70,7 @@ def _first_rows(names: NDArray[np.object_]) -> NDArray[np.int64]:
     )
 
 
-def _group_names(table: ImageTable, groups: NDArray[np.int64]) -> NDArray[np.object_]:
+def group_names(table: ImageTable, groups: NDArray[np.int64]) -> NDArray[np.object_]:
     """A group's stated name, or else the name of its first image."""
     stated = {group: name for group, name in zip(groups[::-1], table.groups[::-1], strict=True) if name}
     taken = set(stated.values())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from farzoo.data.copies import find_copies
-from farzoo.data.prepare import group_numbers
+from farzoo.data.prepare import group_names, group_numbers
 from farzoo.data.problems import repeated_images
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError, unknown_name
@@ -66,7 +66,8 @@ def evaluate(
         table, record.decoding, predictor.score, predictor.batch_size
     )
     copies = find_copies(surveyed.fingerprints)
-    table = replace(table, groups=table.names[group_numbers(table, copies)])  # in intervals, copies are one
+    # Copies count as one in the intervals.
+    table = replace(table, groups=group_names(table, group_numbers(table, copies)))
     if is_own and split in ("train", "val"):
         log.warning(f"The model learnt from the {split} split, so these are not test scores.")
         new = np.ones(len(table), bool)
@@ -77,7 +78,10 @@ def evaluate(
     if (out or report) and (folder := Path(out) if out else _default_folder()):
         write_text(folder / runs.METRICS, json.dumps(summary, indent=2))
         if report:
-            problems = [problem.message for problem in repeated_images(table, copies)]
+            # Copies of training images are left out above, so they raise no score here.
+            problems = [
+                one.message for one in repeated_images(table, copies) if one.kind != "copies-cross-splits"
+            ]
             report_run(folder, results, predictor.score, problems)
         log.info(f"The results are in {folder}.")
     return summary
