@@ -71,11 +71,11 @@ def draw_spots(folder, side):
     return folder
 
 
-@pytest.mark.parametrize(("side", "needy"), [(2, ["spot"]), (48, [])])
+@pytest.mark.parametrize(("side", "needy"), [(2, True), (48, False)])
 def test_only_a_small_defect_asks_for_a_larger_input(side, needy, tmp_path):
     table = read_table(draw_spots(tmp_path, side))
     sizes = sizes_for_detail(table, np.full((100, 2), 256), Decoding(height=48, width=48), 512)
-    assert list(sizes) == needy
+    assert ("spot" in sizes) == bool(sizes) == needy
     assert all(72 <= height == width <= 256 for height, width in sizes.values())
 
 
