@@ -1,10 +1,10 @@
 """`predict --ray`: the same predictions, made by the workers of a Ray cluster."""
 
+import json
 import os
-import pickle
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import islice
 from os import PathLike
@@ -94,8 +94,19 @@ class _Actor:
     def __call__(self, batch: Any) -> Any:
         import pyarrow
 
-        answers = [pickle.dumps(self._worker.answer(task)) for task in batch["item"].to_pylist()]
+        answers = [_as_json(self._worker.answer(task)) for task in batch["item"].to_pylist()]
         return pyarrow.table({"answer": answers})
+
+
+def _as_json(answer: list[Prediction] | FarzooError) -> str:
+    """Plain text, since Ray may spill its blocks to disk."""
+    return json.dumps(str(answer) if isinstance(answer, FarzooError) else [asdict(one) for one in answer])
+
+
+def _from_json(text: str) -> list[Prediction] | FarzooError:
+    if isinstance(answer := json.loads(text), str):
+        return FarzooError(answer)
+    return [Prediction(**row | {"path": row["path"] and list(map(tuple, row["path"]))}) for row in answer]
 
 
 def plan_workers(machines: Sequence[Mapping[str, float]], worker: Worker) -> tuple[int, dict[str, Any]]:
@@ -145,7 +156,7 @@ def _answers(worker: Worker, tasks: list[bytes]) -> Generator[list[Prediction] |
     )
     try:
         for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
-            yield from map(pickle.loads, batch["answer"].to_pylist())
+            yield from map(_from_json, batch["answer"].to_pylist())
     except ExecutionTimeoutError as error:
         raise FarzooError(
             "The Ray cluster has stopped making progress: it is busy, or its workers keep dying.\n"
