@@ -29,7 +29,7 @@ def table(path):
 
 def test_farnet_learns_through_four_stages(defects):
     run = train(defects, epochs_scale=6, training__batch_size=8)
-    assert run.metrics["metrics"]["map"] > 0.85  # chance is 0.57
+    assert run.metrics["metrics"]["map"] > 0.95
     stages = dict.fromkeys(row["stage"] for row in table(run.folder / "history.csv"))
     assert list(stages) == ["backbone", "head", "relation", "all"]
     assert not (run.folder / "checkpoint.safetensors").exists()
