@@ -8,11 +8,12 @@ import numpy as np
 from pydantic import ValidationError
 
 from farzoo.data.images import Decoding
+from farzoo.data.input_spec import choose_decoding
 from farzoo.data.options import DataOptions
 from farzoo.data.prepare import prepare
 from farzoo.data.problems import Problem
 from farzoo.data.read import read_table
-from farzoo.data.survey import choose_decoding, survey
+from farzoo.data.survey import survey
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError, unknown_name
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from sklearn.metrics import average_precision_score
 
 from farzoo.data.detail import sizes_for_detail
-from farzoo.data.survey import MIN_SIDE
+from farzoo.data.input_spec import MIN_SIDE
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 from farzoo.model.pipeline import to_probabilities

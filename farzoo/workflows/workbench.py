@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from farzoo.data.images import Decoding
+from farzoo.data.input_spec import choose_decoding
 from farzoo.data.prepare import prepare
-from farzoo.data.survey import Survey, choose_decoding, survey
+from farzoo.data.survey import Survey, survey
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError
 from farzoo.model.pipeline import Pipeline, assemble

@@ -14,9 +14,10 @@ import numpy as np
 import torch
 from fastai.vision import all as fastai
 
+from farzoo.data.input_spec import choose_decoding
 from farzoo.data.prepare import prepare
 from farzoo.data.read import read_table
-from farzoo.data.survey import choose_decoding, survey
+from farzoo.data.survey import survey
 from farzoo.evaluation.metrics import headline
 
 NETWORK = "vit_small_patch14_dinov2.lvd142m"

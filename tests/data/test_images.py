@@ -13,7 +13,8 @@ from PIL import Image, ImageOps
 from data.making import encoded, photo, read, save_photos
 from farzoo.data.formats import open_image
 from farzoo.data.images import Decoding, ImageError, decode, decode_all, to_rgb
-from farzoo.data.survey import choose_decoding, survey
+from farzoo.data.input_spec import choose_decoding
+from farzoo.data.survey import survey
 
 SMALL = Decoding(height=8, width=8)
 SAME_SIZE = Decoding(height=48, width=64)
