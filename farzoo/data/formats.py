@@ -1,20 +1,26 @@
 """Opening each kind of image file without losing depth or mistaking a band."""
 
 import io
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from farzoo.data.limits import MAX_PIXELS
+from farzoo.data.nodata import matches_nodata
+from farzoo.data.tiff import all_pages, full_pages, is_camera_raw, mask_page, parse_nodata, pixel_metres
 from farzoo.errors import FarzooError
+
+if TYPE_CHECKING:
+    from tifffile import TiffFile, TiffPage
 
 # Our own limit applies. Pillow warns at 89 megapixels, which phones pass.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -22,6 +28,13 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIC_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+# Olympus, Panasonic, Fujifilm, Minolta, Sigma, Canon's CR3, CRW and CR2, and Phase One.
+_RAW_START = re.compile(
+    rb"IIR[OS]|MMOR|IIU\0|FUJIFILM|\0MRM|FOVb|.{4}ftypcrx |.{6}HEAPCCDR|II\*\0.{4}(CR\x02\0|IIII.waR)",
+    re.DOTALL,
+)
+_RAW = "camera raw, of which farzoo could read only a preview; develop it to TIFF or JPEG"
+_GDAL_NODATA = 42113
 MISSING = "the file is missing"
 _TOO_LARGE = (
     f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; `predict --tile N` maps such an image"
@@ -32,6 +45,10 @@ _TIFF_ALPHAS = ((1,), (2,))
 
 class ImageError(FarzooError):
     """Why one image cannot be read, in a few words."""
+
+
+class NoDataError(ImageError):
+    """A sound file in which most pixels are nodata."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +66,10 @@ class Opened:
     """Where Pillow reads the file without loss."""
     read_samples: Any = None
     """Otherwise, a function that gives H x W x bands."""
+    find_nodata: Callable[[NDArray[Any]], NDArray[np.bool_]] | None = None
+    """If the file can mark pixels as nodata: a function from its samples to those pixels, H x W."""
+    pixel_metres: float | None = None
+    """The side of a pixel on the ground, where a GeoTIFF gives it."""
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -91,7 +112,39 @@ def from_pillow(image: Image.Image) -> Opened:
     orientation = 1 if image.format == "TIFF" else exif.get(ExifTags.Base.Orientation, 1)
     camera = " ".join(str(exif.get(tag, "")) for tag in (ExifTags.Base.Make, ExifTags.Base.Model))
     deep = image.mode.startswith(("I", "F"))
-    return Opened(image.size, orientation, camera.replace("\0", "").strip(), deep, image)
+    opened = Opened(image.size, orientation, camera.replace("\0", "").strip(), deep, image)
+    if (nodata := parse_nodata(exif.get(_GDAL_NODATA))) is None:
+        return opened
+    return replace(opened, find_nodata=lambda samples: _matching(samples, nodata))
+
+
+def colour_bands(samples: NDArray[Any]) -> NDArray[Any]:
+    """H x W x 1 or 3: the samples without any alpha."""
+    bands = np.atleast_3d(samples)
+    return bands[..., :-1] if bands.shape[2] in (2, 4) else bands
+
+
+def _matching(samples: NDArray[Any], nodata: float | None) -> NDArray[np.bool_]:
+    colours = colour_bands(samples)
+    return matches_nodata(colours, [nodata] * colours.shape[2])
+
+
+def refuse_raw(start: bytes) -> None:
+    """For the camera raw formats that a file's first 16 bytes give away. `main_page` finds the others."""
+    if _RAW_START.match(start):
+        raise ImageError(_RAW)
+
+
+def main_page(tiff: "TiffFile") -> tuple["TiffPage", "TiffPage | None"]:
+    """The image at its full size, wherever it lies among its thumbnails and overviews, and its mask."""
+    pages = all_pages(tiff)
+    if is_camera_raw(pages):
+        raise ImageError(_RAW)
+    page, *others = full_pages(pages)
+    # ImageJ may describe a whole stack in its first page.
+    if others or (page is pages[0] and tiff.series[0].size > page.size):
+        raise ImageError("a TIFF with several pages or bands; save one grey or RGB image in each file")
+    return page, mask_page(pages, page)
 
 
 def _check_size(width: int, height: int) -> None:
@@ -104,6 +157,7 @@ def _open(file: BinaryIO) -> Opened:
     file.seek(0)
     if not start:
         raise ImageError("the file is empty")
+    refuse_raw(start)
     if start.startswith(TIFF_STARTS):
         return _open_tiff(file)
     if start[4:8] == b"ftyp" and start[8:12] in _HEIC_BRANDS and b"avif" not in start:
@@ -142,11 +196,8 @@ def _open_heic(file: BinaryIO) -> Opened:
 def _open_tiff(file: BinaryIO) -> Opened:
     import tifffile
 
-    tiff = tifffile.TiffFile(file, name="image")
-    page = tiff.pages.first
+    page, mask = main_page(tifffile.TiffFile(file, name="image"))
     _check_size(page.imagewidth, page.imagelength)
-    if tiff.series[0].size > page.size:
-        raise ImageError("a TIFF with several pages or bands; save one grey or RGB image in each file")
     colours = {_TIFF_RGB: 3, _TIFF_CMYK: 4}.get(page.photometric, 1)
     has_alpha = page.samplesperpixel == colours + 1 and tuple(page.extrasamples) in _TIFF_ALPHAS
     bands = f"a TIFF with {page.samplesperpixel} bands; save the bands that matter as a grey or RGB image"
@@ -154,12 +205,9 @@ def _open_tiff(file: BinaryIO) -> Opened:
         raise ImageError(bands)
     if page.samplesperpixel == 2 and not has_alpha:
         raise ImageError(bands)
-    deep = page.bitspersample > 8
-    if page.photometric not in (_TIFF_GREY, _TIFF_RGB) or page.bitspersample < 8:
-        if deep:
-            raise ImageError("a deep TIFF that is neither grey nor RGB; save it as one of those")
-        file.seek(0)
-        return from_pillow(Image.open(file, formats=["TIFF"]))
+    nodata = parse_nodata(page.tags.valueof(_GDAL_NODATA))
+    # On a map, transparency marks where nothing was surveyed. Elsewhere it is a cut-out's background.
+    alpha_is_mask = has_alpha and page.is_geotiff
 
     def read() -> NDArray[Any]:
         samples = page.asarray(maxworkers=1)
@@ -168,8 +216,28 @@ def _open_tiff(file: BinaryIO) -> Opened:
             raise ImageError(bands)
         return samples
 
-    orientation = int(page.tags.valueof("Orientation", 1))
-    return Opened((page.imagewidth, page.imagelength), orientation, "", deep, None, read)
+    def find_nodata(samples: NDArray[Any]) -> NDArray[np.bool_]:
+        missing = _matching(samples, nodata)
+        if mask is not None:
+            missing |= mask.asarray(maxworkers=1) == 0
+        if alpha_is_mask:
+            missing |= samples[..., -1] == 0
+        return missing
+
+    if page.photometric in (_TIFF_GREY, _TIFF_RGB) and page.bitspersample >= 8:
+        orientation = int(page.tags.valueof("Orientation", 1))
+        opened = Opened(
+            (page.imagewidth, page.imagelength), orientation, "", page.dtype != np.uint8, None, read
+        )
+    elif page.bitspersample > 8 or page.is_subifd:
+        raise ImageError("a TIFF that is deep or nested, and neither grey nor RGB; save it as one of those")
+    else:
+        file.seek(0)
+        image = Image.open(file, formats=["TIFF"])
+        image.seek(page.index)
+        opened = from_pillow(image)
+    marks_nodata = nodata is not None or mask is not None or alpha_is_mask
+    return replace(opened, find_nodata=find_nodata if marks_nodata else None, pixel_metres=pixel_metres(page))
 
 
 def is_true_alpha(band: NDArray[Any]) -> bool:

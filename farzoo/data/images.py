@@ -3,19 +3,29 @@
 import io
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from pydantic import PositiveInt
 
-from farzoo.data.formats import ImageError, Opened, from_pillow, image_errors, opaque_value, open_image
+from farzoo.data.decoding import Decoding, sample_type
+from farzoo.data.formats import (
+    ImageError,
+    NoDataError,
+    Opened,
+    colour_bands,
+    from_pillow,
+    image_errors,
+    opaque_value,
+    open_image,
+)
+from farzoo.data.nodata import FILL, MIN_COVERAGE, WHOLE_ENOUGH, in_any_band, undeclared_fill
 from farzoo.data.threads import map_in_threads
+from farzoo.data.values import Scale, check_8_bit, check_level, check_range, sampled, scale_for
 from farzoo.data.walk import find_images
-from farzoo.registry.specs import Options
 
 __all__ = [
     "Decoded",
@@ -24,6 +34,7 @@ __all__ = [
     "Source",
     "decode",
     "decode_all",
+    "decode_opened",
     "decode_with_hints",
     "find_images",
     "resized",
@@ -48,26 +59,11 @@ _UPRIGHT = {
 }
 
 
-class Decoding(Options):
-    """How an image becomes a model's input."""
-
-    height: PositiveInt
-    """Of the input, in pixels. The whole image is resized to it, bilinearly."""
-    width: PositiveInt
-    """The same across."""
-    integer_range: tuple[float, float] = (0, 65535)
-    """The values that become black and white, in integer images of more than 8 bits."""
-    float_range: tuple[float, float] = (0, 1)
-    """The same for floating-point images."""
-    trained_sides: tuple[PositiveInt, PositiveInt] | None = None
-    """The training images' sides, as the root of their area: the median and the 95th percentile."""
-
-
 @dataclass(frozen=True)
 class Decoded:
     pixels: NDArray[np.uint8]
     hint: str | None = None
-    """For an image so much larger than those of training that it may hold many subjects: what to do."""
+    """Why the image needs review, whatever its scores are."""
 
 
 def decode(source: Source, decoding: Decoding) -> NDArray[np.uint8]:
@@ -92,18 +88,30 @@ def decode_with_hints(sources: Iterable[Source], decoding: Decoding) -> Iterator
 
 def _decode(source: Source, decoding: Decoding) -> Decoded:
     def finish(opened: Opened) -> Decoded:
-        return Decoded(resized(to_rgb(opened, decoding), decoding), _size_hint(opened, decoding))
+        decoded = decode_opened(opened, decoding)
+        return replace(decoded, hint=_size_hint(opened, decoding) or decoded.hint)
 
     if isinstance(source, np.ndarray):
         with image_errors():
-            image = _from_samples(source, decoding)
-            return finish(Opened(image.size, image=image))
+            return finish(_from_array(source))
     if isinstance(source, Image.Image):
         with image_errors():
             source.load()  # so that the caller's JPEG is not reduced in place
             return finish(from_pillow(source))
     with open_image(source if isinstance(source, bytes) else Path(source)) as opened:
         return finish(opened)
+
+
+def _from_array(array: NDArray[Any]) -> Opened:
+    if array.ndim not in (2, 3) or array.size == 0 or np.atleast_3d(array).shape[2] > 4:
+        raise ImageError(f"an array of shape {array.shape}; give height x width, or height x width x 3")
+    if array.dtype == np.int64:
+        raise ImageError("an array of 64-bit integers, whose range is unknown; give uint8 or uint16")
+    samples = np.asarray(array * np.uint8(255) if array.dtype == np.bool_ else array)
+    opened = Opened((array.shape[1], array.shape[0]), read_samples=lambda: samples)
+    if not np.ma.isMaskedArray(array):
+        return opened
+    return replace(opened, find_nodata=lambda _: in_any_band(np.atleast_3d(np.ma.getmaskarray(array))))
 
 
 def _size_hint(opened: Opened, decoding: Decoding) -> str | None:
@@ -116,16 +124,27 @@ def _size_hint(opened: Opened, decoding: Decoding) -> str | None:
     return f"far larger than the training images; to map it, use --tile {usual}"
 
 
+def decode_opened(opened: Opened, decoding: Decoding) -> Decoded:
+    image, hint = _convert(opened, decoding)
+    return Decoded(resized(image, decoding), hint)
+
+
 def to_rgb(opened: Opened, decoding: Decoding) -> Image.Image:
     """The upright 8-bit image, not yet resized."""
-    image = opened.image
-    if image is None or opened.deep:
-        image = _from_samples(opened.samples(), decoding)
-    elif image.width * image.height > _REDUCE_ABOVE_PIXELS:
-        side = max(decoding.width, decoding.height, 256)  # enough for a steady fingerprint
-        image.draft(None, (side, side))
-    image = _flattened(image)
-    return image.transpose(_UPRIGHT[opened.orientation]) if opened.orientation in _UPRIGHT else image
+    return _convert(opened, decoding)[0]
+
+
+def _convert(opened: Opened, decoding: Decoding) -> tuple[Image.Image, str | None]:
+    image, hint = opened.image, None
+    if image is None or opened.deep or opened.find_nodata:
+        image, hint = _from_samples(opened, decoding)
+    else:
+        check_8_bit(decoding)
+        if image.width * image.height > _REDUCE_ABOVE_PIXELS:
+            side = max(decoding.width, decoding.height, 256)  # enough for a steady fingerprint
+            image.draft(None, (side, side))
+        image = _flattened(image)
+    return image.transpose(_UPRIGHT[opened.orientation]) if opened.orientation in _UPRIGHT else image, hint
 
 
 def resized(image: Image.Image, decoding: Decoding) -> NDArray[np.uint8]:
@@ -148,38 +167,48 @@ def _flattened(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def colour_bands(samples: NDArray[Any]) -> NDArray[Any]:
-    """H x W x 1 or 3: the samples without any alpha."""
-    bands = np.atleast_3d(samples)
-    return bands[..., :-1] if bands.shape[2] in (2, 4) else bands
+def nodata_pixels(opened: Opened, samples: NDArray[Any], black: float) -> NDArray[np.bool_]:
+    """H x W: those that the file marks, and those with an undeclared fill below `black`."""
+    missing = undeclared_fill(colour_bands(samples), black)
+    return missing | opened.find_nodata(samples) if opened.find_nodata else missing
 
 
-def _from_samples(samples: NDArray[Any], decoding: Decoding) -> Image.Image:
-    if samples.ndim not in (2, 3) or samples.size == 0 or np.atleast_3d(samples).shape[2] > 4:
-        raise ImageError(f"an array of shape {samples.shape}; give height x width, or height x width x 3")
-    samples = np.atleast_3d(samples)
+def visible_values(samples: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
+    """A sample of the colours that are neither nodata nor transparent, N x bands."""
+    colours = colour_bands(samples)
+    has_alpha = colours.shape != np.atleast_3d(samples).shape
+    return sampled(colours, ~missing & (samples[..., -1] != 0) if has_alpha else ~missing)
+
+
+def _from_samples(opened: Opened, decoding: Decoding) -> tuple[Image.Image, str | None]:
+    samples = np.atleast_3d(opened.samples())
     if samples.dtype == np.bool_:
-        samples = samples * np.uint8(255)
-    elif samples.dtype == np.int64:
-        raise ImageError("an array of 64-bit integers, whose range is unknown; give uint8 or uint16")
-    elif samples.dtype != np.uint8:
-        value_range = decoding.float_range if samples.dtype.kind == "f" else decoding.integer_range
-        colours = colour_bands(samples)
-        alpha = samples[..., colours.shape[2] :]
-        _check_range(colours, *value_range)
-        samples = np.dstack([_scaled(colours, *value_range), _scaled(alpha, 0, opaque_value(samples))])
-    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else np.ascontiguousarray(samples))
+        samples = samples.astype(np.uint8)
+    scale = scale_for(sample_type(samples.dtype), decoding)
+    missing = nodata_pixels(opened, samples, scale.black)
+    coverage = 1 - np.count_nonzero(missing) / missing.size
+    if coverage < MIN_COVERAGE:
+        raise NoDataError(f"{1 - coverage:.0%} of its pixels are nodata")
+    hint = "partly nodata" if coverage < WHOLE_ENOUGH else None
 
+    if samples.dtype == np.uint8:
+        check_8_bit(decoding)
+    else:
+        if (values := visible_values(samples, missing)).size:
+            check_range(values, decoding)
+            hint = check_level(values, decoding) or hint
+        scaled = scale.to_uint8(samples)
+        if samples.shape[2] in (2, 4):
+            scaled[..., -1] = Scale(0, opaque_value(samples)).to_uint8(samples[..., -1])
+        samples = scaled
 
-def _check_range(colours: NDArray[Any], black: float, white: float) -> None:
-    margin = (white - black) / 4
-    if ((colours > white + margin) | (colours < black - margin)).mean() > 0.5:
-        raise ImageError(f"most of its values lie outside the model's range of {black:g} to {white:g}")
-
-
-def _scaled(samples: NDArray[Any], black: float, white: float) -> NDArray[np.uint8]:
-    values = samples.astype(np.float32)
-    np.clip(values, black, white, out=values)
-    values -= black
-    values *= 255 / (white - black)
-    return np.nan_to_num(np.rint(values, out=values), copy=False).astype(np.uint8)
+    image = opened.image  # Pillow knows the colours of a palette or of inks
+    if image is None or opened.deep:
+        image = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else np.ascontiguousarray(samples))
+    if coverage == 1:
+        return _flattened(image), hint
+    if samples.shape[2] in (2, 4) and image.has_transparency_data:
+        missing &= samples[..., -1] != 0  # transparency lies on the background, as in any image
+    pixels = np.array(_flattened(image))
+    pixels[missing] = FILL
+    return Image.fromarray(pixels), hint

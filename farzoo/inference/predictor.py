@@ -37,7 +37,7 @@ class Prediction:
     novelty: float | None = None
     """Above 1, the image is unlike those of training."""
     hint: str | None = None
-    """For an image that is in review for its size: what to do."""
+    """For an image that is in review for its size, nodata or darkness: the reason."""
     tile: Tile | None = None
     """On a map: the part of the image that this is about."""
 

@@ -40,7 +40,7 @@ class Prediction(_Shape):
     sure_of: str | None = None
     """Only with a taxonomy: for a label that is in doubt, the deepest node above it that is not."""
     hint: str | None = None
-    """Only for an image that is in review for its size: what to do."""
+    """Only for an image that is in review for its size, nodata or darkness: the reason."""
 
 
 class Refusal(_Shape):

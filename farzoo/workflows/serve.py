@@ -34,7 +34,9 @@ def serve(
     access = Access(host, (os.environ.get(TOKEN_VARIABLE) or None) if token is None else token)
     with access.listen(port) as listener:  # before the model, which takes seconds to load
         predictor = load(model, device=device)
-        predictor.predict(np.zeros((1, 1, 3), np.uint8))  # the first call is slow, and no client should wait
+        # The first call is slow, and no client should wait.
+        decoding = predictor.record.decoding
+        predictor.score(np.zeros((1, decoding.height, decoding.width, 3), np.uint8))
         record, batcher = predictor.record, Batcher(predictor)
         server = create_server(create_app(record, batcher, access, limits), timeout)
         reach = "with a token" if access.token else "to this computer alone"

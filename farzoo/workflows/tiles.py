@@ -8,7 +8,8 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from farzoo.data.images import Decoded
+from farzoo.data.images import Decoded, Decoding
+from farzoo.data.nodata import WHOLE_ENOUGH
 from farzoo.data.tiles import Tile
 from farzoo.errors import FarzooError, require_extra
 from farzoo.inference.predictor import Prediction, Predictor
@@ -18,9 +19,6 @@ from farzoo.workflows.predict import Predictions, output_file, write_csv_rows
 
 if TYPE_CHECKING:
     from farzoo.data.raster.layout import Raster
-
-# The model saw whole images in training, not ones that are stretched or partly blank.
-_WHOLE_ENOUGH = 0.9
 
 
 @dataclass(frozen=True)
@@ -63,17 +61,26 @@ def map_tiles(
     """The caller writes the rows. The other files appear when it has taken the last prediction."""
     require_extra("maps", "rasterio")
     from farzoo.data.raster.layout import describe_raster
+    from farzoo.data.raster.windows import check_scene
 
     raster = describe_raster(image, tile, bands)
     files = _choose_files(raster, rows or _default_rows(image))
     predictor = model if isinstance(model, Predictor) else load(model, device=device)
-    sides = predictor.record.decoding.trained_sides
-    if sides and not sides[0] / 2 <= tile <= sides[1] * 2:
-        log.warning(
-            f"The model learnt from images of about {sides[0]} pixels. "
-            f"A tile of {tile} suits it only if it shows as much ground as one of those."
-        )
-    return Predictions(predictor.record, math.prod(raster.shape), _map(predictor, raster, files)), files
+    decoding, doubt = check_scene(raster, predictor.record.decoding)
+    predictions = _map(predictor, raster, files, decoding, _scale_hint(raster, decoding) or doubt)
+    return Predictions(predictor.record, math.prod(raster.shape), predictions), files
+
+
+def _scale_hint(raster: "Raster", decoding: Decoding) -> str | None:
+    """Why no tile can be trusted, if one shows far more or less ground than a training image did."""
+    sides: tuple[float, float] | None = decoding.trained_sides
+    measure = "size in pixels"
+    if decoding.ground_sides and raster.pixel_metres:
+        usual, large = decoding.ground_sides
+        sides, measure = (usual / raster.pixel_metres, large / raster.pixel_metres), "size on the ground"
+    if sides is None or sides[0] / 2 <= raster.tile <= sides[1] * 2:
+        return None
+    return f"far from the training images' {measure}, which is that of --tile {max(1, round(sides[0]))}"
 
 
 def _default_rows(image: Path) -> Path:
@@ -95,7 +102,9 @@ def _choose_files(raster: "Raster", rows: Path) -> MapFiles:
     return files
 
 
-def _map(predictor: Predictor, raster: "Raster", files: MapFiles) -> Generator[Prediction, None, None]:
+def _map(
+    predictor: Predictor, raster: "Raster", files: MapFiles, decoding: Decoding, hint: str | None
+) -> Generator[Prediction, None, None]:
     from farzoo.data.raster.windows import read_tiles
     from farzoo.evaluation.maps.canvas import Canvas
     from farzoo.evaluation.maps.geojson import tile_layer
@@ -106,12 +115,12 @@ def _map(predictor: Predictor, raster: "Raster", files: MapFiles) -> Generator[P
         outputs: list[Callable[[Prediction, Tile], None]] = [canvas.add_verdict]
         if files.geojson:
             outputs.append(stack.enter_context(tile_layer(files.geojson, raster, predictor.record)))
-        tiles, to_judge = tee(stack.enter_context(closing(read_tiles(raster, predictor.record.decoding))))
+        tiles, to_judge = tee(stack.enter_context(closing(read_tiles(raster, decoding))))
         judged = predictor.judge((str(raster.path), image) for _, image in to_judge)
         for (tile, image), verdict in zip(tiles, judged, strict=True):
             if isinstance(image, Decoded):
                 canvas.add_pixels(tile, image.pixels)
-            prediction = _for_tile(verdict, tile)
+            prediction = _for_tile(verdict, tile, hint)
             for add in outputs:
                 add(prediction, tile)
             yield prediction
@@ -119,7 +128,10 @@ def _map(predictor: Predictor, raster: "Raster", files: MapFiles) -> Generator[P
     log.info(f"Wrote the map to {files.picture}{f' and {files.geojson}' if files.geojson else ''}.")
 
 
-def _for_tile(prediction: Prediction, tile: Tile) -> Prediction:
+def _for_tile(prediction: Prediction, tile: Tile, hint: str | None) -> Prediction:
     if tile.no_data:
         return replace(prediction, tile=tile, error=None, review=tile.coverage > 0)
-    return replace(prediction, tile=tile, review=prediction.review or tile.coverage < _WHOLE_ENOUGH)
+    if hint and not prediction.error:
+        return replace(prediction, tile=tile, review=True, hint=hint)
+    # The model saw whole images in training, not ones that are stretched.
+    return replace(prediction, tile=tile, review=prediction.review or tile.coverage < WHOLE_ENOUGH)

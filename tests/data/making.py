@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageDraw
 
 from farzoo.data.options import DataOptions
@@ -89,6 +90,15 @@ def fruit_on_a_belt(seed):
 def encoded(image, format="JPEG", **options):
     file = io.BytesIO()
     image.save(file, format, **options)
+    return file.getvalue()
+
+
+def tiff(samples, nodata=None, **options):
+    file = io.BytesIO()
+    tags = [] if nodata is None else [(42113, "s", 0, str(nodata))]
+    if samples.ndim == 3:
+        options.setdefault("photometric", "rgb")
+    tifffile.imwrite(file, samples, extratags=tags, **options)
     return file.getvalue()
 
 

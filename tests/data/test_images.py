@@ -7,10 +7,9 @@ import zlib
 import imagecodecs
 import numpy as np
 import pytest
-import tifffile
 from PIL import Image, ImageOps
 
-from data.making import encoded, photo, read, save_photos
+from data.making import encoded, photo, read, save_photos, tiff
 from farzoo.data.formats import open_image
 from farzoo.data.images import Decoding, ImageError, decode, decode_all, to_rgb
 from farzoo.data.input_spec import choose_decoding
@@ -19,12 +18,6 @@ from farzoo.data.survey import survey
 SMALL = Decoding(height=8, width=8)
 SAME_SIZE = Decoding(height=48, width=64)
 ORIENTATION = 0x0112
-
-
-def tiff(samples, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, samples, **options)
-    return file.getvalue()
 
 
 def flat(colour, dtype):
@@ -89,8 +82,13 @@ def test_one_scaling_rule_is_chosen_for_the_whole_set(tmp_path, dtype, top, rule
         (tmp_path / name).write_bytes(tiff(flat([value], dtype)))
     table = read(save_photos(tmp_path, [("bright.tif", "a"), ("dark.tif", "b")]))
     decoding = choose_decoding(table, (8, 8), max_enlargement=1)
+    ((name, (_, white)),) = rule.items()
+    seen = {
+        "sample_types": [name.removesuffix("_range")],
+        "dim_level": float(f"{float(dtype(top / 4)) / white:.2g}"),
+    }
     assert Decoding.model_validate_json(decoding.model_dump_json()) == Decoding(
-        height=8, width=8, trained_sides=(8, 8), **rule
+        height=8, width=8, trained_sides=(8, 8), **rule, **seen
     )
     bright, dark = (colour_of(path, decoding)[0] for path in table.paths)
     assert bright > 220

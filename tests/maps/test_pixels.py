@@ -8,8 +8,10 @@ import rasterio
 import tifffile
 from PIL import ExifTags, Image, ImageOps
 
+from data.making import read, save_photos
 from farzoo import FarzooError
 from farzoo.data.images import decode
+from farzoo.data.input_spec import choose_decoding
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -41,6 +43,11 @@ KINDS = {
     "12-bit.tif": (noise(3, np.uint16, 4095), RGB),
     "float.tif": (with_holes(noise(3, np.float32, 2), np.nan), RGB),
     "no-data.tif": (with_holes(noise(1, np.int16, 4095), -9999), {"nodata": -9999}),
+    "bright-no-data.tif": (with_holes(noise(3, np.uint16, 4095), 65535), {**RGB, "nodata": 65535}),
+    "palette-no-data.tif": (
+        with_holes(noise(1), 7),
+        {"colours": PALETTE, "photometric": "palette", "nodata": 7},
+    ),
     "alpha.tif": (with_alpha(noise(3)), {**RGB, "alpha": "yes"}),
     "deep-alpha.tif": (with_alpha(noise(3, np.uint16, 4095)), {**RGB, "alpha": "yes"}),
     "plain.png": (noise(3), {}),
@@ -131,8 +138,101 @@ def test_near_infrared_that_is_marked_as_alpha_is_a_band(colour_model, save, map
 
 
 def test_values_outside_the_models_range_are_an_error(colour_model, save, mapped):
-    rows = mapped(colour_model(), save("a.tif", noise(3, np.float32, 5000)))
-    assert all("outside the model's range" in row["error"] and not row["labels"] for row in rows)
+    samples = noise(3, np.float32, 5000)
+    with pytest.raises(FarzooError, match="outside the model's range"):
+        mapped(colour_model(), save("a.tif", samples))
+    samples[:16] /= 5000
+    rows = mapped(colour_model(), save("a.tif", samples))
+    assert all(row["labels"] for row in rows[:4])
+    assert all("outside the model's range" in row["error"] and not row["labels"] for row in rows[4:])
+
+
+EIGHT_BIT = {"sample_types": ["uint8"], "dim_level": 0.3}
+TWELVE_BIT = {"sample_types": ["integer"], "dim_level": 0.3, "integer_range": (0, 4095)}
+
+
+@pytest.mark.parametrize(
+    ("trained", "samples", "cause"),
+    [
+        (EIGHT_BIT, noise(3, np.uint16, 3000), "trained on 8-bit"),
+        (EIGHT_BIT, with_holes(noise(3, np.uint16, 3000), 65535), "trained on 8-bit"),
+        (TWELVE_BIT, noise(3), "an 8-bit image"),
+    ],
+)
+def test_a_scene_of_another_depth_is_refused_up_front(trained, samples, cause, colour_model, save, mapped):
+    model = colour_model(**trained)
+    with pytest.raises(FarzooError, match=cause):
+        mapped(model, save("a.tif", samples, nodata=np.iinfo(samples.dtype).max))
+    assert not model.seen
+    assert [path.name for path in Path().iterdir()] == ["a.tif"]
+
+
+def test_a_lake_in_a_full_range_scene_is_scored(colour_model, save, mapped):
+    samples = noise(3, np.uint16, 65535)
+    samples[:16, :16] = (300, 600, 2000)
+    lake = mapped(colour_model(**EIGHT_BIT), save("a.tif", samples))[0]
+    assert (lake["labels"], lake["review"]) == ("blue", "false")
+
+
+@pytest.mark.parametrize("marking", ["value", "undeclared", "mask", "JPEG with a mask"])
+def test_nodata_is_the_same_fill_in_a_tile_and_in_a_chip(marking, colour_model, save, mapped):
+    has_data = np.ones((32, 32), bool)
+    has_data[:, :8] = False
+    green = np.full((32, 32, 3), (40, 200, 40), np.uint8)
+    if "mask" in marking:
+        profile = {"compress": "jpeg", "photometric": "ycbcr"} if "JPEG" in marking else {}
+        save("a.tif", green, **profile)
+        with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.open("a.tif", "r+") as file:
+            file.write_mask(has_data)
+    elif marking == "value":
+        save("a.tif", np.where(has_data[..., None], green, np.uint8(255)), nodata=255)
+    else:
+        save("a.tif", np.where(has_data[..., None], green, np.int16(-9999)))
+    model = colour_model(integer_range=(0, 255))
+    (row,), (chip,) = mapped(model, "a.tif", 32), model.predict("a.tif")
+    assert (row["labels"], row["review"], row["coverage"]) == ("green", "true", "0.75")
+    assert (chip.labels, chip.review, chip.hint) == (["green"], True, "partly nodata")
+    assert np.array_equal(*model.seen)
+    assert not model.seen[0][:, :4].any()
+
+
+@pytest.mark.parametrize(
+    ("metres", "tile", "review"), [(10, 16, False), (10, 64, True), (2.5, 64, False), (2.5, 16, True)]
+)
+def test_tiles_of_the_wrong_ground_size_go_to_review(metres, tile, review, colour_model, save, mapped):
+    def place(side):
+        return {"crs": "EPSG:32633", "transform": rasterio.Affine(side, 0, 400_000, 0, -side, 5_500_000)}
+
+    red = np.full((64, 64, 3), (200, 0, 0), np.uint8)
+    save("chip.tif", red[:16, :16], **place(10))
+    decoding = choose_decoding(read(save_photos(Path(), [("chip.tif", "a")])), 16, max_enlargement=1)
+    assert decoding.ground_sides == (160, 160)
+    model = colour_model(**decoding.model_dump(exclude={"height", "width"}))
+    rows = mapped(model, save("a.tif", red, **place(metres)), tile)
+    assert {(row["labels"], row["review"] == "true") for row in rows} == {("red", review)}
+
+
+@pytest.mark.parametrize(("tile", "review"), [(8, "true"), (32, "false"), (96, "true")])
+def test_without_a_ground_size_the_size_in_pixels_counts(tile, review, colour_model, save, mapped):
+    save("a.tif", np.full((96, 96, 3), (200, 0, 0), np.uint8))
+    assert {row["review"] for row in mapped(colour_model(trained_sides=(32, 32)), "a.tif", tile)} == {review}
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_thumbnail_is_not_mapped_for_the_image(nested, colour_model, mapped):
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(noise(3)[::4, ::4], subfiletype=1, subifds=int(nested), metadata=None)
+        file.write(noise(3), metadata=None)
+    last = mapped(colour_model(), "a.tif")[-1]
+    assert (last["right"], last["bottom"]) == ("56", "40")
+
+
+def test_camera_raw_is_not_mapped(colour_model, mapped):
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(noise(3)[::4, ::4], subfiletype=1, subifds=1, metadata=None)
+        file.write(noise(1, np.uint16)[..., 0], photometric="cfa", metadata=None)
+    with pytest.raises(FarzooError, match="camera raw"):
+        mapped(colour_model(), "a.tif")
 
 
 def test_a_damaged_tiff_keeps_its_good_tiles_and_half_a_jpeg_stops(colour_model, mapped):

@@ -17,7 +17,7 @@ from rasterio.windows import Window
 
 from farzoo.data.formats import is_true_alpha
 from farzoo.data.limits import MAX_TILE, MAX_TILE_ROW_BYTES, MIN_TILE
-from farzoo.data.raster.opening import open_header, open_pixels
+from farzoo.data.raster.opening import open_header, open_pixels, read_pixel_metres
 from farzoo.errors import FarzooError
 from farzoo.progress import log
 
@@ -38,6 +38,7 @@ class Raster:
     """From the upright image's pixels to its own coordinates."""
     crs: CRS | None
     """Set only where those coordinates are places on Earth."""
+    pixel_metres: float | None
     bands: tuple[int, ...]
     """One or three, counted from 1."""
     no_data: tuple[float | None, ...]
@@ -74,6 +75,7 @@ def describe_raster(path: Path, tile: int, bands: Sequence[int] | None = None) -
             to_stored,
             to_map @ to_stored if to_map else None,
             crs,
+            read_pixel_metres(path) if header.driver == "GTiff" else None,
             chosen,
             tuple(header.nodatavals[band - 1] for band in chosen),
             alpha,

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import rasterio
+import tifffile
 from rasterio._err import CPLE_BaseError  # rasterio exports GDAL's errors nowhere else
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import DatasetReader
 
-from farzoo.data.formats import TIFF_STARTS
+from farzoo.data.formats import TIFF_STARTS, ImageError, image_errors, main_page, refuse_raw
+from farzoo.data.tiff import pixel_metres
 from farzoo.errors import FarzooError
 
 # Left to choose, GDAL would also take a VRT or a web service's description that is named .tif.
@@ -19,21 +21,43 @@ _DRIVERS = {"GTiff": TIFF_STARTS, "PNG": (b"\x89PNG",), "JPEG": (b"\xff\xd8\xff"
 
 
 @contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        with image_errors():
+            yield
+    except ImageError as error:
+        raise FarzooError(f"Cannot read {path}: {error}.") from error
+
+
+def read_pixel_metres(path: Path) -> float | None:
+    """Of a TIFF, by the rule that measured the training images."""
+    with _naming(path), tifffile.TiffFile(path) as tiff:
+        return pixel_metres(main_page(tiff)[0])
+
+
+@contextmanager
 def open_header(path: Path) -> Iterator[DatasetReader]:
     """Sees the world file and the .aux.xml beside the image. Never ask this for pixels or masks."""
     if not path.is_file():
         raise FarzooError(f"There is no file {path}. --tile takes one image.")
-    with path.open("rb") as file:
-        start = file.read(4)
+    with path.open("rb") as file, _naming(path):
+        start = file.read(16)
+        refuse_raw(start)
     driver = next((name for name, starts in _DRIVERS.items() if start.startswith(starts)), None)
     if driver is None:
         raise FarzooError(
             f"{path} is not a TIFF, PNG or JPEG, which are the formats that --tile reads.\n"
             "Convert it with: gdal_translate -co TILED=YES IMAGE NEW.tif"
         )
+    name = str(path.absolute())
+    if driver == "GTiff":
+        with _naming(path), tifffile.TiffFile(path) as tiff:
+            page = main_page(tiff)[0]
+            if page.offset != tiff.pages.first.offset:  # GDAL would take the thumbnail
+                name = f"GTIFF_DIR:off:{page.offset}:{name}"
     try:
         with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            dataset = rasterio.open(path.absolute(), driver=driver)
+            dataset = rasterio.open(name, driver=driver)
         with dataset:
             yield dataset
     except (RasterioIOError, CPLE_BaseError) as error:
