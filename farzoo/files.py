@@ -17,19 +17,6 @@ def cache_folder() -> Path:
     return folder
 
 
-def decode_text(data: bytes, encoding: str | None = None) -> tuple[str, str] | None:
-    """The text and the name of its encoding, or None if it is not text."""
-    from charset_normalizer import from_bytes
-
-    candidates = [encoding] if encoding else ["utf_8", "utf_16", "cp1252", "gb18030"]
-    matches = from_bytes(data, cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
-    # The library can rank valid UTF-8 below a code page when a file is short.
-    match = min(matches, key=lambda match: (match.encoding != "utf_8", match), default=None)
-    if match is None or "\0" in str(match):
-        return None
-    return str(match).lstrip("\ufeff"), match.encoding.replace("_", "-").upper()
-
-
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a path to write to, which replaces `path` once the block has ended without an error."""

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from farzoo.errors import FarzooError, unknown_name
-from farzoo.files import decode_text
 from farzoo.registry.catalog import catalog
 from farzoo.registry.recipe import Recipe
+from farzoo.text import decode_text
 
 Table = dict[str, Any]
 

@@ -42,8 +42,14 @@ def as_csv(rows, **dialect):
     return text.getvalue()
 
 
-def write_xlsx(path, sheets, merged=None):
+class Xml(str):
+    """A cell of a workbook, as it is stored."""
+
+
+def write_xlsx(path, sheets, merged=None, settings=""):
     def cell(value):
+        if isinstance(value, Xml):
+            return value
         if isinstance(value, bool):
             return f'<c t="b"><v>{int(value)}</v></c>'
         if isinstance(value, int):
@@ -66,7 +72,8 @@ def write_xlsx(path, sheets, merged=None):
         main = f'<Relationship Id="r" Type="{relation}/officeDocument" Target="xl/workbook.xml"/>'
         book.writestr("_rels/.rels", f"<Relationships>{main}</Relationships>")
         book.writestr(
-            "xl/workbook.xml", f'<workbook xmlns:r="{relation}"><sheets>{listed}</sheets></workbook>'
+            "xl/workbook.xml",
+            f'<workbook xmlns:r="{relation}"><sheets>{listed}</sheets>{settings}</workbook>',
         )
         book.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
 

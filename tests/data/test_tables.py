@@ -28,6 +28,7 @@ SAME_DATA = {
     "empty rows": JOINED.replace("\n", "\n\n,\n"),
     "a title": "Orchard 3, March\nImage labels\n\n" + JOINED,
     "sep=": "sep=;\n" + JOINED.replace(",", ";"),
+    "a Markdown fence": f"```csv\n{JOINED}```\n",
     "an unnamed index": ",image,labels\n0,a.jpg,rust\n1,b.jpg,rust;scab\n2,c.jpg,\n3,d.jpg,scab\n",
     "two files joined": JOINED.replace("c.jpg", "image,labels\nc.jpg"),
     "unusual headers": JOINED.replace("image,labels", "Bild,Befund"),

@@ -140,9 +140,10 @@ def assign_roles(sheet: Sheet, options: DataOptions, count_found: Callable[[Colu
     if not names and not flags:
         _find_labels(free, roles)
     if roles.names:
-        marks = [column for column in free.columns if column.key in _PRESENCE_HEADERS and _is_flag(column)]
+        marks = [c for c in free.columns if c.key in _PRESENCE_HEADERS and (_is_flag(c) or c.has_only_errors)]
         roles.presence = free.take({marks[0].key}) if marks else None
     roles.ignored = ignored + free.columns
+    sheet.refuse_errors([column for column in sheet.columns if column not in roles.ignored], image)
     return roles
 
 
@@ -163,9 +164,9 @@ def _image_column(free: _Unclaimed, count_found: Callable[[Column], int]) -> Col
 
 def _split_column(free: _Unclaimed) -> Column | None:
     def holds_splits(column: Column) -> bool:
-        words = {fold(cell) for cell in set(column.cells) if cell}
+        words = set(map(fold, column.values))
         if column.key in _SPLIT_HEADERS:
-            return column.key == "split" or bool(words & set(SPLIT_WORDS))
+            return column.key == "split" or column.has_only_errors or bool(words & set(SPLIT_WORDS))
         return (
             len(words) > 1 and words <= set(SPLIT_WORDS) and not any(column.key in k for k in _LABEL_HEADERS)
         )
@@ -175,7 +176,7 @@ def _split_column(free: _Unclaimed) -> Column | None:
 
 def _is_flag(column: Column) -> bool:
     """A column with some odd values still is one, so that they are reported and not passed over."""
-    counts = Counter(filter(None, column.cells))
+    counts = column.values
     flags = [cell for cell in counts if flag_of(cell) is not None]
     # A 1 among other numbers is as likely a count from one.
     telling = any(flag_of(cell) == 0 or cell.isalpha() for cell in flags)
@@ -205,7 +206,10 @@ def _find_labels(free: _Unclaimed, roles: Roles) -> None:
     texts = [column for column in candidates if column not in flags and any(column.cells)]
     if numbered := [column for column in texts if _NUMBERED_LABEL.fullmatch(column.key)]:
         roles.names = free.take_all(numbered.__contains__)
-    elif len(flags) > 1 or (flags and not texts):
+        return
+    # From here on the cells tell which columns hold labels, and a column of errors may be one.
+    free.sheet.refuse_errors([column for column in texts if column.has_only_errors], roles.image)
+    if len(flags) > 1 or (flags and not texts):
         twice = [name for name, count in Counter(fold(column.name) for column in flags).items() if count > 1]
         if twice:
             raise FarzooError(

@@ -13,7 +13,7 @@ from farzoo.data.readers.reading import read_bytes
 from farzoo.data.spreadsheet import unescape
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError
-from farzoo.files import decode_text
+from farzoo.text import decode_text
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -97,35 +97,15 @@ def _swallows_rows(cells: list[str], delimiter: str) -> bool:
 
 
 def _sheets(path: Path) -> list[Grid]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from farzoo.data.readers.workbook import read_workbook
 
-    def grid(name: str) -> Grid:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods")
-        cells = sheet.to_python(skip_empty_area=False)
-        # A cell merged downwards, such as a fruit's number, holds for each of its rows.
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-            for row in cells[top + 1 : bottom + 1]:
-                row[left : left + 1] = cells[top][left : left + 1]
-
+    def grid(name: str, cells: list[list[str]]) -> Grid:
         def rows() -> Iterator[Row]:
-            return _filled(
-                path, ((number, list(map(_text, row))) for number, row in enumerate(cells, start=1))
-            )
+            return _filled(path, enumerate(cells, start=1))
 
         return Grid(path, name, f"sheet '{name}'", list(islice(rows(), TOP_ROWS)), rows)
 
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        return [grid(name) for name in book.sheet_names]
-    except CalamineError as error:
-        raise FarzooError(
-            f"Cannot read the workbook {path}: {error}.\nSave it again, as xlsx or CSV."
-        ) from error
-
-
-def _text(cell: object) -> str:
-    # A workbook stores the id 7 and the label 352 as floats.
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else unescape(str(cell).strip())
+    return [grid(name, cells) for name, cells in read_workbook(path).items()]
 
 
 def _filled(path: Path, rows: Iterable[Row]) -> Iterator[Row]:

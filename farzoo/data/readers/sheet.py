@@ -1,12 +1,15 @@
 """Finding the table of labels in a file: its sheet or delimiter, its header, and its columns."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from farzoo.data.names import fold, listing, tidy
 from farzoo.data.options import DataOptions
+from farzoo.data.readers.cell_errors import error_message, is_error
 from farzoo.data.readers.grid import Grid, Row, read_grids
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError
@@ -42,6 +45,15 @@ class Column:
     def key(self) -> str:
         return header_key(self.name)
 
+    @cached_property
+    def values(self) -> Counter[str]:
+        """The cells that are neither blank nor an error, from which the column's role is told."""
+        return Counter({cell: n for cell, n in Counter(self.cells).items() if cell and not is_error(cell)})
+
+    @property
+    def has_only_errors(self) -> bool:
+        return not self.values and any(self.cells)
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -51,9 +63,22 @@ class Sheet:
     columns: list[Column]
     numbers: list[int]
     """Each row's number in the file."""
+    header_number: int
 
     def error(self, index: int, message: str) -> FarzooError:
         return FarzooError(f"{self.title}, row {self.numbers[index]}: {message}")
+
+    def refuse_errors(self, columns: Sequence[Column], image: Column) -> None:
+        """Stops at a spreadsheet error in these columns, unless its row is about no image."""
+        for column in columns:
+            if is_error(column.name):
+                place = f"number {self.columns.index(column) + 1}"
+                raise FarzooError(
+                    f"{self.title}, row {self.header_number}: {error_message(place, column.name)}"
+                )
+            for index, cell in enumerate(column.cells):
+                if cell and cell not in column.values and image.cells[index]:
+                    raise self.error(index, error_message(column.name, cell))
 
 
 def is_from_model(headers: Sequence[str]) -> bool:
@@ -139,13 +164,13 @@ def _under(header: Row, grid: Grid, description: str) -> Sheet:
     width = max(at for at, name in enumerate(names) if name) + 1
     numbers, rows = [], []
     for number, cells in grid.rows():
-        is_comment = cells[0].startswith("# ") and not any(map(is_image_name, cells))
+        is_comment = cells[0].startswith(("# ", "```")) and not any(map(is_image_name, cells))
         # A header comes again where two files were joined.
         if number <= header_number or cells[:width] == names[:width] or is_comment:
             continue
-        if any(cells[width:]):
+        if beyond := [cell for cell in cells[width:] if cell and not is_error(cell)]:
             raise FarzooError(
-                f"{grid.title}, row {number}: {listing(filter(None, cells[width:]))} is in a column with no "
+                f"{grid.title}, row {number}: {listing(beyond)} is in a column with no "
                 "header.\nGive the column a header. "
                 "If these are labels, put them all in one cell, as in rust|scab."
             )
@@ -154,4 +179,4 @@ def _under(header: Row, grid: Grid, description: str) -> Sheet:
     if not rows:
         raise FarzooError(f"{grid.title} has a header and no rows.")
     columns = [Column(tidy(name), cells) for name, cells in zip(names, zip(*rows, strict=True), strict=False)]
-    return Sheet(grid.title, description, columns, numbers)
+    return Sheet(grid.title, description, columns, numbers, header_number)

@@ -67,7 +67,7 @@ def _entries(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Entry
     entries = {}
     for index, name in enumerate(roles.image.cells):
         if not name:
-            if any(column.cells[index] for column in roles.names + roles.flags):
+            if any(column.cells[index] in column.values for column in roles.names + roles.flags):
                 raise sheet.error(
                     index, f"it has labels but no '{roles.image.name}'.\nFill it in, or delete the row."
                 )

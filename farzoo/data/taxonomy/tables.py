@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from farzoo.data.names import fold, listing
+from farzoo.data.readers.cell_errors import error_message, is_error
 from farzoo.data.readers.grid import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Grid, read_grids
 from farzoo.data.taxonomy.matching import spelling_key
 from farzoo.data.taxonomy.ontology import Concept, check_count, one_line
@@ -30,14 +31,17 @@ def read_pairs(path: Path, key: str, value: str) -> list[Pair]:
         is_header = (fold(pair.key), fold(pair.value)) == (key, value)  # again, where two files were joined
         if row < header_row or is_header or cells[0].startswith("# "):
             continue
-        if any(cells[width:]):
+        for column, cell in ((key, pair.key), (value, pair.value)):
+            if pair.key and is_error(cell):
+                raise FarzooError(f"{grid.title}, row {row}: {error_message(column, cell)}")
+        if beyond := [cell for cell in cells[width:] if cell and not is_error(cell)]:
             raise FarzooError(
-                f"{grid.title}, row {row}: {listing(filter(None, cells[width:]))} has no header above it.\n"
+                f"{grid.title}, row {row}: {listing(beyond)} has no header above it.\n"
                 f"Give each row one {key} and one {value}, and put a name with a comma in quotation marks."
             )
         if pair.key:
             pairs.append(pair)
-        elif pair.value:
+        elif pair.value and not is_error(pair.value):
             raise FarzooError(f"{grid.title}, row {row}: the {key} of '{pair.value}' is blank.\nFill it in.")
     return pairs
 
