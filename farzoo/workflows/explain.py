@@ -1,5 +1,6 @@
 """`explain`: paints each label's heat map over an image."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -132,10 +133,11 @@ def _paint(path: Path, record: Record, seen: Seen, folder: Path) -> list[HeatMap
             ImageDraw.Draw(painted).text(
                 (3, 2), "synthetic", font_size=size, stroke_width=1, stroke_fill="black"
             )
-        about = PngInfo()
+        about = PngInfo()  # `data/outputs.py` knows a heat map by this text, and keeps it out of the data
         about.add_itxt("Description", f"The heat map of '{label}', by the farzoo model {record.marked_id}")
-        file = _claim(folder, f"{_fit_for_a_name(path.stem)}-{_fit_for_a_name(label)}")
-        painted.save(file, pnginfo=about, compress_level=3)
+        png = io.BytesIO()
+        painted.save(png, "PNG", pnginfo=about, compress_level=3)
+        file = _write_new(folder, f"{_fit_for_a_name(path.stem)}-{_fit_for_a_name(label)}", png.getvalue())
         maps.append(HeatMap(label, float(seen.probabilities[column]), bool(given[column]), peak(heat), file))
     return maps
 
@@ -144,12 +146,12 @@ def _fit_for_a_name(text: str) -> str:
     return runs.safe_name(text, "unnamed").encode()[:_NAME_BYTES].decode(errors="ignore")
 
 
-def _claim(folder: Path, stem: str) -> Path:
+def _write_new(folder: Path, stem: str, png: bytes) -> Path:
     """Creates a file under a name that no other has, so that nothing is ever overwritten."""
     folder.mkdir(parents=True, exist_ok=True)
     for attempt in count(1):
         file = folder / (f"{stem}.png" if attempt == 1 else f"{stem}-{attempt}.png")
-        with suppress(FileExistsError):
-            file.touch(exist_ok=False)
+        with suppress(FileExistsError), file.open("xb") as opened:
+            opened.write(png)
             break
     return file

@@ -134,6 +134,16 @@ def test_yolo(tmp_path, settings, layout):
     assert "c.jpg" not in contents(read(tmp_path, blank="unlabelled"))
 
 
+def test_a_yolo_split_whose_labels_are_withheld_is_not_flawless(tmp_path):
+    touch(tmp_path, "images/train/a.jpg", "images/train/b.jpg", "images/test/c.jpg")
+    write(tmp_path / "data.yaml", "{train: images/train, test: images/test, names: [rust]}")
+    write(tmp_path / "labels/train/a.txt", "0 0 0 1 1\n")
+    table = read(tmp_path)
+    assert contents(table) == {"a.jpg": ["rust"], "b.jpg": []}
+    assert "left out, since no test image has one: 1 image" in " ".join(table.notes)
+    assert contents(read(tmp_path, blank="negative"))["c.jpg"] == []
+
+
 def test_yolo_names_stay_text_and_numbers_are_checked(tmp_path):
     touch(tmp_path, "images/a.jpg")
     write(tmp_path / "data.yaml", "train: images\nval: images\nnames: [no, 01]")

@@ -1,11 +1,13 @@
 """Telling which format a file or folder holds, and calling its reader."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from farzoo.data.names import fold, listing
 from farzoo.data.options import DataOptions
+from farzoo.data.outputs import is_own_table
 from farzoo.data.readers.cells import IsName
 from farzoo.data.readers.coco import looks_like_coco, read_coco
 from farzoo.data.readers.folders import read_class_folders
@@ -17,7 +19,7 @@ from farzoo.data.readers.sheet import looks_like_labels
 from farzoo.data.readers.tables import read_labels_table
 from farzoo.data.readers.voc import read_voc, voc_files
 from farzoo.data.readers.yolo import looks_like_yolo, read_yolo
-from farzoo.data.walk import list_folder, suffix_of, walk
+from farzoo.data.walk import is_file, is_folder, list_folder, subfolders, suffix_of, walk
 from farzoo.errors import FarzooError
 
 _TABLE_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES)
@@ -66,14 +68,14 @@ def _read_file(path: Path, options: DataOptions, is_name: IsName) -> Reading:
 
 def _candidates(folder: Path, options: DataOptions, is_name: IsName) -> dict[str, Callable[[], Reading]]:
     """Each set of labels in the folder, by name, with the call that reads it."""
-    other_uses = {path.resolve() for path in (options.taxonomy, options.map) if path}
+    other_uses = {Path(os.path.realpath(path)) for path in (options.taxonomy, options.map) if path}
     files = [path for path in _files(folder, _LABEL_SUFFIXES) if path not in other_uses]
     if named := [path for path in files if fold(path.stem) == "labels" and path.suffix.lower() != ".txt"]:
         return {path.name: partial(_read_file, path, options, is_name) for path in named}
 
-    inner = [entry.name for entry in list_folder(folder) if entry.is_dir()]
-    inner = [name for name in inner if fold(name) in (*SPLIT_WORDS, "annotations")]
-    files += [path for name in inner for path in _files(folder / name, (".json",))]
+    inner = [path for path in subfolders(folder) if fold(path.name) in (*SPLIT_WORDS, "annotations")]
+    files += [path for subfolder in inner for path in _files(subfolder, (".json",))]
+    files = [path for path in files if is_file(path) and not is_own_table(path)]
     found = [path for path in files if fold(path.stem) != "taxonomy" and _holds_labels(path, options)]
     candidates: dict[str, Callable[[], Reading]] = {
         path.relative_to(folder).as_posix(): partial(_read_file, path, options, is_name) for path in found
@@ -92,8 +94,10 @@ def _candidates(folder: Path, options: DataOptions, is_name: IsName) -> dict[str
 
 
 def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    entries = list_folder(folder)
-    return [folder / entry.name for entry in entries if suffix_of(entry.name) in suffixes and entry.is_file()]
+    """With broken links, so that a labels.csv that is one is reported."""
+    return [
+        folder / e.name for e in list_folder(folder) if suffix_of(e.name) in suffixes and not is_folder(e)
+    ]
 
 
 def _holds_labels(path: Path, options: DataOptions) -> bool:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from farzoo.data.names import fold, listing, tidy
 from farzoo.data.options import DataOptions
+from farzoo.data.outputs import holds_outputs
 from farzoo.data.readers.cells import IsName, pieces, stated_separator
 from farzoo.data.readers.locate import unlabelled_note
 from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading
-from farzoo.data.walk import IMAGE_SUFFIXES, list_folder, walk
+from farzoo.data.walk import IMAGE_SUFFIXES, subfolders, walk
 from farzoo.errors import FarzooError
 
 Trail = tuple[str, ...]
@@ -117,10 +118,8 @@ def _edges(
 
 
 def _empty_classes(root: Path, trails: list[Trail]) -> list[str]:
-    tops = [root / entry.name for entry in list_folder(root) if entry.is_dir()]
+    tops = subfolders(root)
     splits = [top for top in tops if fold(top.name) in SPLIT_WORDS]
-    names = [entry.name for split in splits for entry in list_folder(split) if entry.is_dir()]
+    folders = [folder for split in splits for folder in subfolders(split)] if splits else tops
     filled = {fold(trail[0]) for trail in trails} | {"images"}
-    return sorted(
-        {name for name in (names if splits else [top.name for top in tops]) if fold(name) not in filled}
-    )
+    return sorted({f.name for f in folders if fold(f.name) not in filled and not holds_outputs(f)})

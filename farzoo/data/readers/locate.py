@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from farzoo.data.names import counted, fold, listing
+from farzoo.data.outputs import is_own_picture, own_pictures
 from farzoo.data.readers.reading import SPLIT_WORDS
-from farzoo.data.walk import IMAGE_SUFFIXES, is_image_name, list_folder, walk
+from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, is_image_name, list_folder, walk
 from farzoo.errors import FarzooError
 
 _IMAGE_FOLDERS = ("images", "jpegimages")
@@ -82,8 +83,11 @@ class ImageFinder:
             written = Path(name.replace("\\", "/"))
             if written.is_absolute() or ".." in parts or self.tries_working_folder:
                 tries = (Path(os.path.normpath(start / written)) for start in starts)
-                found = [path for path in tries if _is_file(path)][:1]
-        return list(dict.fromkeys(found)) or self._anywhere(parts, split)
+                found = [path for path in tries if is_file(path)][:1]
+        found = list(dict.fromkeys(found))
+        if len(found) > 1:  # The id `scene` means scene.tif, and not the map scene.png that was made from it.
+            found = [path for path in found if not is_own_picture(path)] or found
+        return found or self._anywhere(parts, split)
 
     def unlisted_note(self, listed: Iterable[Path]) -> list[str]:
         paths = set(listed)
@@ -91,9 +95,11 @@ class ImageFinder:
             on_disk = list(walk(self._home, IMAGE_SUFFIXES))
         else:
             folders = sorted(folder for folder in {path.parent for path in paths} if folder in self._listings)
-            on_disk = [
-                f / entry.name for f in folders for entry in list_folder(f) if is_image_name(entry.name)
-            ]
+            on_disk = []
+            for folder in folders:
+                names = [entry.name for entry in list_folder(folder) if is_image_name(entry.name)]
+                own = own_pictures(folder, names)
+                on_disk += [folder / name for name in names if name not in own]
         return unlabelled_note([path.name for path in on_disk if path not in paths])
 
     def _follow(self, base: Path, parts: Sequence[str]) -> list[Path]:
@@ -125,8 +131,8 @@ class ImageFinder:
             entries = list_folder(folder)
             files = (entry for entry in entries if is_image_name(entry.name) or "." not in entry.name)
             self._listings[folder] = (
-                _Names(folder / entry.name for entry in entries if entry.is_dir()),
-                _Names(folder / entry.name for entry in files if not entry.is_dir()),
+                _Names(folder / entry.name for entry in entries if is_folder(entry)),
+                _Names(folder / entry.name for entry in files if not is_folder(entry)),
             )
         return self._listings[folder]
 
@@ -149,10 +155,3 @@ def _outline(name: str) -> tuple[str, ...]:
 
 def _one_ends_the_other(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:
-        return False

@@ -7,9 +7,10 @@ from farzoo.data.names import counted, fold
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.grid import read_text
 from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
-from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading
-from farzoo.data.walk import list_folder, walk
+from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading, read_bytes
+from farzoo.data.walk import is_file, subfolders, walk
 from farzoo.errors import FarzooError
+from farzoo.text import detect_encoding
 
 _XML_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
 
@@ -17,7 +18,7 @@ _XML_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
 def voc_files(xml_files: list[Path]) -> list[Path]:
     """All in each folder that has any, so that a damaged file is reported and not passed over."""
     # A name such as a.tif.aux.xml is another program's note on an image.
-    files = [path for path in xml_files if not path.name.lower().endswith(".aux.xml")]
+    files = [path for path in xml_files if not path.name.lower().endswith(".aux.xml") and is_file(path)]
     folders: set[Path] = set()
     for path in files:
         if path.parent not in folders and _is_voc(path):
@@ -26,8 +27,11 @@ def voc_files(xml_files: list[Path]) -> list[Path]:
 
 
 def _is_voc(path: Path) -> bool:
-    with path.open("rb") as file:
-        start = file.read(2048).replace(b"\0", b"").lower()
+    try:
+        with path.open("rb") as file:
+            start = file.read(2048).replace(b"\0", b"").lower()
+    except OSError as error:
+        raise FarzooError(f"Cannot read {path}: {error.strerror}.") from error
     return b"<annotation>" in start or b"<annotation " in start
 
 
@@ -35,6 +39,7 @@ def read_voc(root: Path, files: list[Path], options: DataOptions) -> Reading:
     homes = {folder: _home(folder) for folder in dict.fromkeys(path.parent for path in files)}
     finders = {home: ImageFinder(home, options.images) for home in homes.values()}
     listed_splits = {home: _image_sets(home) for home in finders}
+    encodings = _encodings(files)
     entries = []
     for path in files:
         home = homes[path.parent]
@@ -42,7 +47,7 @@ def read_voc(root: Path, files: list[Path], options: DataOptions) -> Reading:
         split = next(
             filter(None, map(SPLIT_WORDS.get, folders)), listed_splits[home].get(fold(path.stem), "")
         )
-        written, labels = _parse(path)
+        written, labels = _parse(path, options.encoding or encodings[path])
         try:
             # Renaming a pair of files leaves the old name inside the XML, so its own name comes first.
             names = [name for name in (path.stem, written) if len(finders[home].candidates(name, split)) == 1]
@@ -67,7 +72,7 @@ def _home(folder: Path) -> Path:
 
 def _image_sets(home: Path) -> dict[str, str]:
     """Each image's split, from ImageSets/Main/train.txt and its like."""
-    folders = [home / entry.name for entry in list_folder(home) if fold(entry.name) == "imagesets"]
+    folders = [folder for folder in subfolders(home) if fold(folder.name) == "imagesets"]
     lists = [path for folder in folders for path in walk(folder, (".txt",)) if fold(path.stem) in SPLIT_WORDS]
     splits: dict[str, str] = {}
     for path in [path for path in lists if fold(path.parent.name) == "main"] or lists:
@@ -78,9 +83,16 @@ def _image_sets(home: Path) -> dict[str, str]:
     return splits
 
 
-def _parse(path: Path) -> tuple[str, tuple[str, ...]]:
+def _encodings(files: list[Path]) -> dict[Path, str]:
+    """Files that are not Unicode are judged together: one label is too little to tell a code page."""
+    alone = {path: detect_encoding(read_bytes(path)) for path in files}
+    others = [path for path in files if not alone[path].lower().startswith("utf")]
+    return alone | dict.fromkeys(others, detect_encoding(b"\n".join(map(read_bytes, others))))
+
+
+def _parse(path: Path, encoding: str) -> tuple[str, tuple[str, ...]]:
     try:
-        annotation = ElementTree.fromstring(read_text(path)[0].strip())
+        annotation = ElementTree.fromstring(read_text(path, encoding)[0].strip())
     except ElementTree.ParseError as error:
         raise FarzooError(
             f"{path} is not valid XML: {error}.\nSave it again from the labelling program."

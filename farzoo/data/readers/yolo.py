@@ -1,6 +1,8 @@
 """YOLO: `data.yaml` names the classes and the splits, and each image has a text file of boxes."""
 
+import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ from farzoo.data.names import counted, fold, listing
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.grid import read_text
 from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading
-from farzoo.data.walk import IMAGE_SUFFIXES, walk
+from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, walk
 from farzoo.errors import FarzooError
 
 
@@ -18,7 +20,7 @@ def looks_like_yolo(path: Path) -> bool:
 
 
 def read_yolo(path: Path, options: DataOptions) -> Reading:
-    settings = _settings(path)
+    settings = _settings(path, options.encoding)
     classes = _classes(path, settings)
     notes = [f"Read YOLO labels, as {path.name} describes them."]
     splits: dict[Path, str] = {}
@@ -32,29 +34,38 @@ def read_yolo(path: Path, options: DataOptions) -> Reading:
     if not splits:
         splits = dict.fromkeys(walk(options.images or path.parent, IMAGE_SUFFIXES), "")
 
-    entries, without_file = [], 0
-    for image, split in splits.items():
-        boxes = next((file for file in _box_files(image, path.parent) if file.is_file()), None)
-        without_file += boxes is None
-        if boxes or options.blank != "unlabelled":
-            entries.append(Entry(image, _labels(boxes, classes) if boxes else (), split=split))
-    if splits and without_file == len(splits):
+    # A broken link is a file of boxes that cannot be read, and does not say that the image has no defect.
+    boxes = {image: next(filter(os.path.lexists, _box_files(image, path.parent)), None) for image in splits}
+    if splits and not any(boxes.values()):
         example = _box_files(next(iter(splits)), path.parent)[0]
         raise FarzooError(
             f"{path}: no image has a file of boxes, such as {example}.\nPut labels/ beside images/."
         )
-    if without_file:
-        meaning = "left out" if options.blank == "unlabelled" else "read as having no defect, as YOLO does"
-        notes.append(f"With no file of boxes, and {meaning}: {counted(without_file, 'image')}.")
+    # Public sets often withhold the labels of a whole split.
+    withheld = set(splits.values()) - {splits[image] for image, file in boxes.items() if file}
+    entries, counts = [], Counter[str]()
+    for image, split in splits.items():
+        if file := boxes[image]:
+            entries.append(Entry(image, _labels(file, classes), split=split))
+        elif options.blank == "unlabelled":
+            counts["left out"] += 1
+        elif options.blank is None and split in withheld:
+            counts[f"left out, since no {split} image has one"] += 1
+        else:
+            counts["read as having no defect, as YOLO does"] += 1
+            entries.append(Entry(image, split=split))
+    notes += [
+        f"With no file of boxes, and {meaning}: {counted(n, 'image')}." for meaning, n in counts.items()
+    ]
     return Reading(entries, notes)
 
 
-def _settings(path: Path) -> dict[str, Any]:
+def _settings(path: Path, encoding: str | None = None) -> dict[str, Any]:
     import yaml
 
     try:
         # The base loader keeps the names `no` and `01` as text.
-        content = yaml.load(read_text(path)[0], Loader=yaml.BaseLoader)
+        content = yaml.load(read_text(path, encoding)[0], Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise FarzooError(f"{path} is not valid YAML: {error}\nCorrect that line.") from error
     return {fold(key): value for key, value in content.items()} if isinstance(content, dict) else {}
@@ -84,7 +95,7 @@ def _images(
         )
         if place is None and split != "test":  # Exports name a test folder whether or not they have one.
             raise FarzooError(f"{path}: the {split} images, '{written}', are not there.\nCorrect the path.")
-        if place is not None and place.is_dir():
+        if place is not None and is_folder(place):
             yield from walk(place, IMAGE_SUFFIXES)
         elif place is not None:
             for line in filter(None, map(str.strip, read_text(place)[0].splitlines())):
@@ -97,7 +108,7 @@ def _existing(written: str, bases: list[Path]) -> Path | None:
     parts = [part for part in whole.parts if part not in ("..", whole.anchor)]
     tails = [Path(*parts[start:]) for start in range(max(1, len(parts) - 1))]
     tries = [bases[0] / tails[0], *(base / tail for tail in (whole, *tails) for base in bases)]
-    found = next((place for place in tries if place.exists()), None)
+    found = next((place for place in tries if is_file(place) or is_folder(place)), None)
     return found.resolve() if found and ".." in found.parts else found
 
 

@@ -34,7 +34,7 @@ def gather(
     `fingerprints` are those of `data`, which has its splits, and `group` is the option that it was read with.
     """
     listed = {path.resolve() for path in data.paths}
-    paths = [path.parent.resolve() / path.name for path in files if path.resolve() not in listed]
+    paths = [p.parent.resolve() / p.name for p in files if not p.exists() or p.resolve() not in listed]
     # A name that is not valid Unicode on disk must still fit in the page and in JSON.
     names = np.array([path.name.encode(errors="backslashreplace").decode() for path in paths], object)
     table = replace(
