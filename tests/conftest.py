@@ -1,3 +1,7 @@
+import errno
+from contextlib import contextmanager
+from pathlib import Path
+
 import pytest
 
 from farzoo.workflows import report
@@ -18,6 +22,29 @@ def no_reports():
         real = report.attempt
         patch.setattr(report, "attempt", lambda draw: None)
         yield real
+
+
+@pytest.fixture
+def lock():
+    """Within its block, files of these names behave as on Windows while another program has them open."""
+
+    @contextmanager
+    def locking(*names, readable=True):
+        def guarded(method, place):
+            def call(*args, **keywords):
+                if Path(args[place]).name in names:
+                    raise PermissionError(errno.EACCES, "Permission denied")
+                return method(*args, **keywords)
+
+            return call
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Path, "replace", guarded(Path.replace, 1))
+            if not readable:
+                patch.setattr(Path, "open", guarded(Path.open, 0))
+            yield
+
+    return locking
 
 
 @pytest.fixture(scope="session")

@@ -54,7 +54,8 @@ def compare(
             common.print_whole(f"\n{text.title}\n", table)
             if text.note:
                 out.print(text.note)
-    err.print(f"\nThe runs, comparison.csv and comparison.md are in {comparison['folder']}.", soft_wrap=True)
+    tables = " and ".join(Path(table).name for table in comparison["tables"])
+    err.print(f"\nThe runs, {tables} are in {comparison['folder']}.", soft_wrap=True)
     mention_report(Path(comparison["folder"]))
     for name, cause in comparison["failures"].items():
         err.print(f"{name} failed: {cause}", style="red", soft_wrap=True)

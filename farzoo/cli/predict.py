@@ -63,6 +63,7 @@ def predict(
     as_json: common.Json = False,
 ) -> None:
     """Label images. Prints CSV, or a line for each image on a terminal."""
+    from farzoo.files import Output
     from farzoo.workflows.predict import output_file, write_csv_rows, write_json_rows
 
     failures = 0
@@ -81,8 +82,9 @@ def predict(
                     out.print(_line(prediction), soft_wrap=True)
                 yield prediction
 
+    output = Output(target) if target else None
     with ExitStack() as stack:
-        file = stack.enter_context(output_file(target, as_json=as_json)) if target else sys.stdout
+        file = stack.enter_context(output_file(output, as_json=as_json)) if output else sys.stdout
         made = stack.enter_context(closing(_start(model, paths, target, tile, bands, address, device)))
         if as_json:
             write_json_rows(watched(made), file)
@@ -91,8 +93,8 @@ def predict(
                 out.print(_line(prediction), soft_wrap=True)
         else:
             write_csv_rows(watched(made), made.record, file, tiled=tile is not None)
-    if target:
-        err.print(f"Wrote {made.count} rows to {target}.", soft_wrap=True)
+    if output:
+        err.print(f"Wrote {made.count} rows to {output.path}.", soft_wrap=True)
     for hint, count in hints.items():
         err.print(f"Sent {count} of {made.count} to review as {hint}.", style="yellow", soft_wrap=True)
     if failures:

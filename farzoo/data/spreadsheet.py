@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
-from farzoo.files import atomic_write
+from farzoo.files import Output
 
 # Without the byte-order mark, Excel reads UTF-8 in the system's code page.
 ENCODING = "utf-8-sig"
@@ -42,13 +42,15 @@ def csv_writer(file: TextIO) -> CsvWriter:
     return CsvWriter(file)
 
 
-def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Writes the whole file or none of it."""
+def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> Path:
+    """Writes the whole file or none of it, and gives the path that was written."""
+    output = Output(path)
     with (
-        atomic_write(path) as draft,
+        output.writing() as draft,
         draft.open("w", encoding=ENCODING, errors="backslashreplace", newline="") as file,
     ):
         writer = csv_writer(file)
         writer.writerow(header)
         for row in rows:
             writer.writerow(row)
+    return output.path

@@ -15,7 +15,9 @@ from farzoo.files import atomic_write
 from farzoo.inference.record import METADATA_KEY
 
 
-def write_tensors(path: Path, tensors: Mapping[str, Tensor], record: str) -> None:
+def write_tensors(
+    path: Path, tensors: Mapping[str, Tensor], record: str, *, disposable: bool = False
+) -> None:
     """Writes atomically, with one metadata key: several would be saved in a varying order."""
     packed: dict[str, Tensor] = {}
     storages: set[int] = set()
@@ -25,7 +27,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], record: str) -> Non
         if (storage := packed[name].untyped_storage().data_ptr()) in storages:
             packed[name] = packed[name].clone()
         storages.add(storage)
-    with atomic_write(path) as draft:
+    with atomic_write(path, disposable=disposable) as draft:
         draft.touch()
         usual_mode = draft.stat().st_mode
         try:

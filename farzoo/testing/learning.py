@@ -31,7 +31,7 @@ def bare_context(trial: Trial, part: Part) -> None:
 def saving(trial: Trial, part: Part) -> None:
     loaded = trial.build(replace(trial.context, restoring=True), to_jsonable_python(trial.slot))
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        write_tensors(Path(folder, "part"), part.state_dict(), "{}")
+        write_tensors(Path(folder, "part"), part.state_dict(), "{}", disposable=True)
         try:
             restore(loaded, load_file(Path(folder, "part")))
         except RuntimeError as error:

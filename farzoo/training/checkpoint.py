@@ -49,7 +49,7 @@ class Checkpoint:
 
     def save(self, position: Position, tensors: dict[str, Tensor]) -> None:
         start = time.monotonic()
-        write_tensors(self.path, tensors, position.model_dump_json())
+        write_tensors(self.path, tensors, position.model_dump_json(), disposable=True)
         self._next_save = time.monotonic() + _WORK_PER_SAVE * (time.monotonic() - start)
 
     def load(self) -> tuple[Position, dict[str, Tensor]]:

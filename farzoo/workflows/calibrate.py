@@ -21,6 +21,7 @@ from farzoo.registry.validation import validate
 from farzoo.training.finishing import settle
 from farzoo.workflows.labelled import read_for, run_over
 from farzoo.workflows.models import Found, find_original
+from farzoo.workflows.outputs import require_suffix
 from farzoo.workflows.requests import only_tables
 
 
@@ -44,6 +45,7 @@ def calibrate(
         raise FarzooError(
             "`calibrate` writes a .safetensors file. To get ONNX, give that to `farzoo export`."
         )
+    require_suffix(target, "a safetensors model", ".safetensors")
     saved = read_model(found.file)
     record = saved.record
     options = validate(

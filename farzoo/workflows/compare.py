@@ -18,12 +18,15 @@ from farzoo.progress import log
 from farzoo.registry.tables import recipe_table
 from farzoo.workflows import runs
 from farzoo.workflows.models import open_model
+from farzoo.workflows.outputs import require_folder, require_replaceable
 from farzoo.workflows.report import report_comparison
 from farzoo.workflows.requests import make_request, require_same
 from farzoo.workflows.samples import sample_folder
 from farzoo.workflows.train import resume_run, run_request, split_for
 
 _TABLES = ("comparison.csv", "comparison.md")
+# What each of a comparison's files holds, and a user's own file of that name does not.
+_MARKS = {_TABLES[0]: b"recipe,seeds,synthetic", _TABLES[1]: b"|---|--:|", runs.REPORT: b"Made by farzoo"}
 _SECONDS = "seconds.json"
 
 
@@ -39,12 +42,16 @@ def compare(
     split_from: str | Path | None = None,
     report: bool = True,
 ) -> dict[str, Any]:
-    """Trains each recipe with each seed. One that fails is named under `failures`, and the others go on."""
+    """Trains each recipe with each seed. One that fails is named under `failures`, and the others go on.
+
+    `tables` names the CSV and Markdown files that were written.
+    """
     if resume and out and not data:
         begun = filter(None, map(runs.open_run, sorted(Path(out).glob("*"))))
         data = next((run.request.data for run in begun), None)
     named = _by_name(recipes, has_data=data is not None)
     folder = _choose_folder(Path(out) if out else None, resume=resume)
+    tables = [folder / name for name in _TABLES]
     trials: dict[str, list[Trial]] = {name: [] for name in named}
     failures: dict[str, str] = {}
     split: Path | None = None
@@ -69,13 +76,13 @@ def compare(
                 log.warning(f"{name} failed: {failures[name]}")
             else:
                 split = split or place / runs.SPLIT
-                _write(summarise(trials, failures), folder)
+                tables = _write(summarise(trials, failures), *tables)
     comparison = summarise(trials, failures)
     if not comparison["recipes"]:
         raise FarzooError("No recipe could be trained.\n" + "\n".join(dict.fromkeys(failures.values())))
     if report:
         report_comparison(folder, comparison, trials)
-    return {**comparison, "folder": str(folder)}
+    return {**comparison, "folder": str(folder), "tables": list(map(str, tables))}
 
 
 def _by_name(recipes: Sequence[str | Path], *, has_data: bool) -> dict[str, str | Path]:
@@ -95,7 +102,12 @@ def _choose_folder(out: Path | None, *, resume: bool) -> Path:
         return runs.new_folder("compare")
     if runs.open_run(out):
         raise FarzooError(f"{out} is a single run's folder. Choose another --out.")
-    taken = [out / name for name in (*_TABLES, runs.REPORT, runs.PLOTS)]
+    require_folder(out)
+    for name in _MARKS:
+        require_replaceable(
+            out / name, "from a comparison", lambda path: _MARKS[path.name] in path.read_bytes()
+        )
+    taken = [out / name for name in (*_MARKS, runs.PLOTS)]
     if not resume and (any(out.glob(f"*/{runs.REQUEST}")) or any(path.exists() for path in taken)):
         raise FarzooError(
             f"{out} already holds results. Add --resume to keep and add to them, or choose another --out."
@@ -132,7 +144,9 @@ def _time_testing(request: runs.Request, folder: Path, scored: Scored, device: s
     return (time.perf_counter() - start) / len(paths) if paths else None
 
 
-def _write(comparison: Mapping[str, Any], folder: Path) -> None:
+def _write(comparison: Mapping[str, Any], csv_file: Path, markdown_file: Path) -> list[Path]:
     rows = flat_rows(comparison)
-    write_csv(folder / _TABLES[0], list(rows[0]), [row.values() for row in rows])
-    write_text(folder / _TABLES[1], markdown(text_tables(comparison)))
+    return [
+        write_csv(csv_file, list(rows[0]), [row.values() for row in rows]),
+        write_text(markdown_file, markdown(text_tables(comparison))),
+    ]

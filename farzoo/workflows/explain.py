@@ -1,10 +1,8 @@
 """`explain`: paints each label's heat map over an image."""
 
-import io
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count, islice
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -16,13 +14,15 @@ from PIL.PngImagePlugin import PngInfo
 
 from farzoo.data.images import ImageError, decode_all
 from farzoo.data.names import fold
-from farzoo.errors import FarzooError, unknown_name
+from farzoo.errors import unknown_name
 from farzoo.evaluation.report.overlay import overlay, peak
 from farzoo.evaluation.report.page import photo
+from farzoo.files import claim
 from farzoo.inference.record import Record, read_record
 from farzoo.progress import progress
 from farzoo.workflows import runs
 from farzoo.workflows.models import find_original, open_model
+from farzoo.workflows.outputs import require_folder
 from farzoo.workflows.predict import image_files
 
 if TYPE_CHECKING:
@@ -65,8 +65,8 @@ def explain(
     """
     files = image_files([Path(path) for path in ([images] if isinstance(images, str | PathLike) else images)])
     folder = Path(out) if out else None
-    if folder and folder.exists() and not folder.is_dir():
-        raise FarzooError(f"{folder} is a file, but --out takes a folder.")
+    if folder:
+        require_folder(folder)
     file = find_original(model, "explain").file
     record = read_record(file)
     asked = _columns(record, [labels] if isinstance(labels, str) else labels)
@@ -125,6 +125,7 @@ def _paint(path: Path, record: Record, seen: Seen, folder: Path) -> list[HeatMap
         photo(path, record.decoding, _LONGEST_SIDE),
         record.decision.given(seen.probabilities[None])[0],
     )
+    folder.mkdir(parents=True, exist_ok=True)
     maps = []
     for column, heat in seen.heat.items():
         label, painted = record.labels[column], overlay(image, heat)
@@ -135,23 +136,11 @@ def _paint(path: Path, record: Record, seen: Seen, folder: Path) -> list[HeatMap
             )
         about = PngInfo()  # `data/outputs.py` knows a heat map by this text, and keeps it out of the data
         about.add_itxt("Description", f"The heat map of '{label}', by the farzoo model {record.marked_id}")
-        png = io.BytesIO()
-        painted.save(png, "PNG", pnginfo=about, compress_level=3)
-        file = _write_new(folder, f"{_fit_for_a_name(path.stem)}-{_fit_for_a_name(label)}", png.getvalue())
+        file = claim(folder / f"{_fit_for_a_name(path.stem)}-{_fit_for_a_name(label)}.png")
+        painted.save(file, pnginfo=about, compress_level=3)
         maps.append(HeatMap(label, float(seen.probabilities[column]), bool(given[column]), peak(heat), file))
     return maps
 
 
 def _fit_for_a_name(text: str) -> str:
     return runs.safe_name(text, "unnamed").encode()[:_NAME_BYTES].decode(errors="ignore")
-
-
-def _write_new(folder: Path, stem: str, png: bytes) -> Path:
-    """Creates a file under a name that no other has, so that nothing is ever overwritten."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for attempt in count(1):
-        file = folder / (f"{stem}.png" if attempt == 1 else f"{stem}-{attempt}.png")
-        with suppress(FileExistsError), file.open("xb") as opened:
-            opened.write(png)
-            break
-    return file

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,11 +12,15 @@ from typing import TextIO
 from farzoo.data.images import find_images
 from farzoo.data.spreadsheet import ENCODING, csv_writer
 from farzoo.errors import FarzooError
-from farzoo.files import atomic_write
+from farzoo.files import Output
 from farzoo.inference import rows
 from farzoo.inference.predictor import Prediction
 from farzoo.inference.record import Record
 from farzoo.workflows.models import load
+from farzoo.workflows.outputs import require_replaceable, require_suffix
+
+_JSON_START = re.compile(r'\[\{"image": .*"labels": .*"scores": ')
+_MAP_SUFFIXES = (".geojson", ".png", ".tif", ".tiff", ".gpkg", ".shp", ".kml")
 
 
 @dataclass(frozen=True)
@@ -52,21 +57,34 @@ def each_image_file(paths: Sequence[Path]) -> Iterator[Path]:
 
 
 @contextmanager
-def output_file(path: Path, *, as_json: bool) -> Iterator[TextIO]:
-    """Opens a file that appears once it is whole. It replaces nothing but earlier predictions."""
-    if path.exists() and (path.is_dir() or not _holds_predictions(path)):
-        raise FarzooError(f"{path} exists, and is not a file of predictions. Choose another --out.")
+def output_file(output: Output, *, as_json: bool) -> Iterator[TextIO]:
+    """Opens a file that appears once it is whole. It takes the place of nothing but earlier predictions."""
+    _require_fitting_name(output.path, as_json)
+    require_replaceable(output.path, "a file of predictions", _holds_predictions)
+    encoding = "utf-8" if as_json else ENCODING
     with (
-        atomic_write(path) as draft,
-        draft.open("w", encoding="utf-8" if as_json else ENCODING, newline="") as file,
+        output.writing() as draft,
+        draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
     ):
         yield file
+
+
+def _require_fitting_name(path: Path, as_json: bool) -> None:
+    advice = {
+        ".csv": ", or leave out --json.",
+        ".json": ", or add --json.",
+        **dict.fromkeys(
+            _MAP_SUFFIXES, " for the rows. --tile N writes a map beside them, as GeoJSON and PNG."
+        ),
+    }
+    content, suffix = ("JSON", ".json") if as_json else ("CSV", ".csv")
+    require_suffix(path, content, suffix, ".txt", otherwise=advice.get(path.suffix.lower(), ""))
 
 
 def _holds_predictions(path: Path) -> bool:
     with path.open(encoding=ENCODING, errors="replace", newline="") as file:
         line = file.readline(100_000)
-    if not line or line.startswith('[{"image"'):
+    if not line or _JSON_START.match(line):
         return True
     return rows.is_header(next(csv.reader([line])))
 

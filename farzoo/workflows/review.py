@@ -27,6 +27,7 @@ from farzoo.training.folds import out_of_fold
 from farzoo.workflows import runs
 from farzoo.workflows.labelled import read_as_trained, run_over
 from farzoo.workflows.models import Found, find_original
+from farzoo.workflows.outputs import require_folder
 from farzoo.workflows.predict import image_files
 from farzoo.workflows.requests import only_tables
 from farzoo.workflows.workbench import workbench
@@ -86,6 +87,7 @@ def review(
 
 
 def _require_empty(folder: Path) -> None:
+    require_folder(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FarzooError(
             f"{folder} is not an empty folder, and a review never overwrites. Choose another --out."

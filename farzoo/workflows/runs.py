@@ -13,8 +13,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from farzoo.data.options import DataOptions
 from farzoo.errors import FarzooError
-from farzoo.files import write_text
+from farzoo.files import remove_drafts, write_text
 from farzoo.registry.recipe import Recipe
+from farzoo.workflows.outputs import require_folder
 
 RUNS = Path("runs")
 MODEL = "model.safetensors"
@@ -26,6 +27,7 @@ HISTORY = "history.csv"
 SCORES = "test-scores.npz"
 REPORT = "report.html"
 PLOTS = "plots"
+_CONTENTS = (MODEL, CHECKPOINT, REQUEST, SPLIT, METRICS, HISTORY, SCORES, REPORT, PLOTS)
 
 
 class Request(BaseModel):
@@ -111,13 +113,12 @@ def new_folder(name: str) -> Path:
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise FarzooError(f"{folder} is a file, but --out takes a folder.")
+    require_folder(folder)
     if (run := open_run(folder)) and not run.is_finished:
         raise FarzooError(
             f"{folder} holds an unfinished run. Add --resume to go on with it, or choose another --out."
         )
-    for name in (MODEL, CHECKPOINT, REQUEST, SPLIT, METRICS, HISTORY, SCORES, REPORT, PLOTS):
+    for name in _CONTENTS:
         if (folder / name).exists():
             raise FarzooError(
                 f"{folder} already holds {name}, and a run never overwrites. Choose another --out."
@@ -128,14 +129,14 @@ def require_unused(folder: Path) -> None:
 def occupying(folder: Path) -> Iterator[None]:
     """Keeps other processes out of a run's folder. The system frees the lock if this one is killed."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / ".farzoo.lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
         raise FarzooError(f"Another process is training in {folder}.") from None
     try:
-        for abandoned in folder.glob(".*.partial"):
-            abandoned.unlink()
+        for name in _CONTENTS:
+            remove_drafts(folder / name)
         yield
     finally:
         lock.release()

@@ -8,7 +8,8 @@ from filelock import FileLock
 
 from farzoo.data.read import SYNTHETIC_MARKER
 from farzoo.errors import FarzooError
-from farzoo.files import cache_folder
+from farzoo.files import cache_folder, numbered
+from farzoo.progress import log
 from farzoo.registry.catalog import catalog
 from farzoo.registry.recipe import Recipe
 from farzoo.registry.validation import options_of, validate
@@ -25,8 +26,16 @@ def sample_folder(recipe: Recipe) -> Path:
     folder.parent.mkdir(exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not (folder / SYNTHETIC_MARKER).exists():  # written last, so it also marks a whole drawing
-            shutil.rmtree(folder, ignore_errors=True)
+            unfinished = Path(f"{folder}.unfinished")
+            if unfinished.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+            elif folder.exists():  # someone took the marker away, and may have changed more
+                names = numbered(Path(f"{folder}-kept"))
+                kept = folder.rename(next(name for name in names if not name.exists()))
+                log.warning(f"The sample is drawn again, and the earlier one is kept as {kept}.")
+            unfinished.touch()
             folder.mkdir()
             entry.load()(options, folder)
             (folder / SYNTHETIC_MARKER).write_text("These images were drawn by code.\n", encoding="utf-8")
+            unfinished.unlink()
     return folder

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 from farzoo.data.images import Decoded, Decoding
 from farzoo.data.nodata import WHOLE_ENOUGH
 from farzoo.data.tiles import Tile
-from farzoo.errors import FarzooError, require_extra
+from farzoo.errors import require_extra
+from farzoo.files import Output
 from farzoo.inference.predictor import Prediction, Predictor
 from farzoo.progress import log
 from farzoo.workflows.models import load
+from farzoo.workflows.outputs import require_replaceable
 from farzoo.workflows.predict import Predictions, output_file, write_csv_rows
 
 if TYPE_CHECKING:
@@ -29,6 +31,12 @@ class MapFiles:
     """None for an image that is not georeferenced."""
 
 
+@dataclass(frozen=True)
+class MapOutputs:
+    picture: Output
+    geojson: Output | None
+
+
 def predict_tiles(
     model: str | Path | Predictor,
     image: str | Path,
@@ -41,13 +49,14 @@ def predict_tiles(
     """Maps a large image in squares of `tile` pixels. `bands` are three band numbers, counted from 1.
 
     The rows go to `out`, by default IMAGE-tiles.csv in the current folder, and the other files beside it.
+    The result names the files that were written, which differ from those if another program locks one.
     """
-    rows = Path(out) if out else _default_rows(Path(image))
+    rows = Output(Path(out) if out else _default_rows(Path(image)))
     with output_file(rows, as_json=False) as file:
-        predictions, files = map_tiles(model, Path(image), tile, rows, bands, device)
+        predictions, files = map_tiles(model, Path(image), tile, rows.path, bands, device)
         with closing(predictions):
             write_csv_rows(predictions, predictions.record, file, tiled=True)
-    return files
+    return MapFiles(rows.path, files.picture.path, files.geojson.path if files.geojson else None)
 
 
 def map_tiles(
@@ -57,7 +66,7 @@ def map_tiles(
     rows: Path | None,
     bands: Sequence[int] | None,
     device: str,
-) -> tuple[Predictions, MapFiles]:
+) -> tuple[Predictions, MapOutputs]:
     """The caller writes the rows. The other files appear when it has taken the last prediction."""
     require_extra("maps", "rasterio")
     from farzoo.data.raster.layout import describe_raster
@@ -87,23 +96,21 @@ def _default_rows(image: Path) -> Path:
     return Path(f"{image.stem}-tiles.csv")
 
 
-def _choose_files(raster: "Raster", rows: Path) -> MapFiles:
+def _choose_files(raster: "Raster", rows: Path) -> MapOutputs:
     from farzoo.evaluation.maps.geojson import is_tile_layer
     from farzoo.evaluation.maps.picture import is_map_picture
 
-    if rows.suffix.lower() in (".png", ".geojson"):
-        raise FarzooError(
-            f"--out names the rows, and the map's files go beside them. Give --out {rows.with_suffix('.csv')}"
-        )
-    files = MapFiles(rows, rows.with_suffix(".png"), rows.with_suffix(".geojson") if raster.crs else None)
-    for path, is_ours in ((files.picture, is_map_picture), (files.geojson, is_tile_layer)):
-        if path and path.exists() and (path.is_dir() or path.samefile(raster.path) or not is_ours(path)):
-            raise FarzooError(f"The map would replace {path}, which is no earlier map. Choose another --out.")
-    return files
+    picture, layer = rows.with_suffix(".png"), rows.with_suffix(".geojson")
+    require_replaceable(
+        picture, "an earlier map", lambda path: is_map_picture(path) and not path.samefile(raster.path)
+    )
+    if raster.crs:
+        require_replaceable(layer, "a map as farzoo writes it", is_tile_layer)
+    return MapOutputs(Output(picture), Output(layer) if raster.crs else None)
 
 
 def _map(
-    predictor: Predictor, raster: "Raster", files: MapFiles, decoding: Decoding, hint: str | None
+    predictor: Predictor, raster: "Raster", files: MapOutputs, decoding: Decoding, hint: str | None
 ) -> Generator[Prediction, None, None]:
     from farzoo.data.raster.windows import read_tiles
     from farzoo.evaluation.maps.canvas import Canvas
@@ -125,7 +132,8 @@ def _map(
                 add(prediction, tile)
             yield prediction
         save_map(canvas, raster.tile, raster.path.name, files.picture)
-    log.info(f"Wrote the map to {files.picture}{f' and {files.geojson}' if files.geojson else ''}.")
+    written = (str(output.path) for output in (files.picture, files.geojson) if output)
+    log.info(f"Wrote the map to {' and '.join(written)}.")
 
 
 def _for_tile(prediction: Prediction, tile: Tile, hint: str | None) -> Prediction:

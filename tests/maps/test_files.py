@@ -91,6 +91,28 @@ def test_a_map_replaces_an_earlier_map_and_nothing_else(colour_model, save):
             farzoo.predict_tiles(colour_model(), files.picture, 16, out=out)
 
 
+def test_a_map_that_was_edited_is_kept(colour_model, save):
+    image = save("a.tif", RED, **UTM)
+    files = farzoo.predict_tiles(colour_model(), image, 16, out="m.csv")
+    edited = {}
+    for path in (files.rows, files.geojson, files.picture):
+        path.write_bytes(path.read_bytes() + b"\n")
+        edited[path.with_stem("m-kept")] = path.read_bytes()
+    assert farzoo.predict_tiles(colour_model(), image, 16, out="m.csv") == files
+    assert {path: path.read_bytes() for path in Path().glob("m-*")} == edited
+
+
+@pytest.mark.parametrize("readable", [True, False])
+def test_a_map_goes_beside_one_that_is_open_in_a_gis(readable, colour_model, save, lock):
+    image = save("a.tif", RED, **UTM)
+    farzoo.predict_tiles(colour_model(), image, 16, out="m.csv")
+    with lock("m.csv", "m.geojson", "m.png", readable=readable):
+        files = farzoo.predict_tiles(colour_model(("oak", "ash", "elm")), image, 16, out="m.csv")
+    assert [files.rows, files.geojson, files.picture] == sorted(Path().glob("m-new.*"))
+    assert "oak" in files.rows.read_text(encoding="utf-8")
+    assert "oak" in files.geojson.read_text(encoding="utf-8")
+
+
 @pytest.fixture
 def server():
     """A local web server's address, and the requests that it has had."""

@@ -10,6 +10,7 @@ from farzoo.data.taxonomy.matching import SUGGESTIONS, Matcher, spelling_key, su
 from farzoo.data.taxonomy.ontology import Ontology, one_line
 from farzoo.data.taxonomy.tables import Pair, read_pairs
 from farzoo.errors import FarzooError
+from farzoo.files import numbered
 from farzoo.progress import log
 
 CLASSES_IN_MESSAGE = 10
@@ -123,14 +124,12 @@ def _save_as_new(source: Path, header: list[str], rows: list[list[str]]) -> Path
     for row in (header, *rows):
         writer.writerow(row)
     content = text.getvalue().encode(ENCODING, "backslashreplace")
-    number = 1
-    while True:
-        path = Path(f"{source.stem}-map{f'-{number}' if number > 1 else ''}.csv")
+    for path in numbered(Path(f"{source.stem}-map.csv")):
         try:
             with path.open("xb") as file:
                 file.write(content)
-            return path
+            break
         except FileExistsError:
             if path.is_file() and path.read_bytes() == content:
-                return path
-        number += 1
+                break
+    return path

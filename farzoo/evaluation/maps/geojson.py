@@ -13,7 +13,7 @@ from rasterio.warp import transform_geom
 from farzoo.data.raster.layout import Raster
 from farzoo.data.tiles import Tile
 from farzoo.errors import FarzooError
-from farzoo.files import atomic_write
+from farzoo.files import Output
 from farzoo.inference import rows
 from farzoo.inference.predictor import Prediction
 from farzoo.inference.record import Record
@@ -31,9 +31,11 @@ def is_tile_layer(path: Path) -> bool:
 
 
 @contextmanager
-def tile_layer(path: Path, raster: Raster, record: Record) -> Iterator[Callable[[Prediction, Tile], None]]:
+def tile_layer(
+    output: Output, raster: Raster, record: Record
+) -> Iterator[Callable[[Prediction, Tile], None]]:
     """Yields a function that adds a tile. The file appears once it is whole."""
-    with atomic_write(path) as draft, draft.open("w", encoding="utf-8") as file:
+    with output.writing() as draft, draft.open("w", encoding="utf-8") as file:
         layer = _Layer(file, raster, record)
         file.write(_START)
         yield layer.add

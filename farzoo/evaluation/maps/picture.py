@@ -20,7 +20,7 @@ from PIL import Image
 from farzoo.data.names import counted
 from farzoo.evaluation.maps.canvas import NO_DATA, NO_LABEL, OTHER, SIDE, UNREADABLE, Canvas
 from farzoo.evaluation.report.figures import COLOURS, INK, SOFT, plotting, short
-from farzoo.files import atomic_write
+from farzoo.files import Output
 
 _SOFTWARE = "farzoo predict"
 _DPI = 130
@@ -49,19 +49,19 @@ class _Entry:
 
 
 def is_map_picture(path: Path) -> bool:
-    try:
-        with Image.open(path, formats=["PNG"]) as image:
-            return image.info.get("Software") == _SOFTWARE
-    except (OSError, Image.DecompressionBombError):
-        return False
+    with path.open("rb") as file:  # outside the `try`, since a locked file may still be a map
+        try:
+            return Image.open(file, formats=["PNG"]).info.get("Software") == _SOFTWARE
+        except (OSError, Image.DecompressionBombError):
+            return False
 
 
-def save_map(canvas: Canvas, tile: int, title: str, path: Path) -> None:
+def save_map(canvas: Canvas, tile: int, title: str, output: Output) -> None:
     fonts = ["sans-serif", "DejaVu Sans", *(name for name in _MORE_FONTS if name in get_font_names())]
     with (
-        plotting(path.parent, synthetic=canvas.record.synthetic),
+        plotting(output.path.parent, synthetic=canvas.record.synthetic),
         rc_context({"font.family": fonts, "axes.grid": False}),
-        atomic_write(path) as draft,
+        output.writing() as draft,
     ):
         draw_map(canvas, tile, title).savefig(
             draft, format="png", dpi=_DPI, bbox_inches="tight", metadata={"Software": _SOFTWARE}
