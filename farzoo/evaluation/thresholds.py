@@ -14,7 +14,8 @@ from farzoo.progress import log
 from farzoo.registry.recipe import DecisionOptions
 from farzoo.registry.specs import Task
 
-CONFIDENCE = 0.95
+_RISK = 0.01
+"""A 95% bound is worked out at 99%, since its images also chose the epoch, which flatters recall."""
 ANY_DEFECT = "any defect"
 _NORMAL_NAMES = {
     "normal",
@@ -106,7 +107,7 @@ def fit_decision(
 
 def recall_bound(caught: int, examples: int) -> float:
     """The one-sided Clopper-Pearson lower bound."""
-    return float(beta.ppf(1 - CONFIDENCE, caught, examples - caught + 1)) if caught else 0.0
+    return float(beta.ppf(_RISK, caught, examples - caught + 1)) if caught else 0.0
 
 
 def _for_f1(probabilities: NDArray[np.float32], targets: NDArray[np.int8]) -> float:
@@ -138,7 +139,7 @@ def _for_recall(weakest: NDArray[np.float64], wanted: float, name: str) -> float
     while recall_bound(examples - misses - 1, examples) >= wanted:
         misses += 1
     if (bound := recall_bound(examples, examples)) < wanted:
-        needed = math.ceil(math.log(1 - CONFIDENCE) / math.log(wanted))
+        needed = math.ceil(math.log(_RISK) / math.log(wanted))
         log.warning(
             f"{name}: the threshold catches all {examples} held-out examples, which shows a recall "
             f"of at least {bound:.3f}. Showing {wanted:g} takes {needed}."

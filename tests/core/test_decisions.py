@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from scipy.special import logit
+from scipy.stats import norm
 
 import farzoo
 from farzoo import FarzooError
@@ -74,15 +76,30 @@ def test_the_claimed_recall_is_a_lower_bound():
         held.append(
             decision.given(future.sigmoid().numpy())[truth.numpy() == 1].mean() >= decision.recall_bounds["a"]
         )
-    assert np.mean(held) >= 0.9
+    assert np.mean(held) >= 0.95
+
+
+@pytest.mark.parametrize("min_recall", [None, 0.9])
+def test_the_claimed_recall_holds_though_its_images_chose_the_epoch(min_recall):
+    """Twenty epochs are equally good, a fifth of their noise is their own, and the luckiest is kept."""
+    random, targets, held = np.random.default_rng(0), (np.arange(300) < 100).astype(np.int8), []
+    for _ in range(400):
+        epochs = 3 * targets + random.normal(0, 0.8**0.5, 300) + random.normal(0, 0.2**0.5, (20, 300))
+        ranked = targets[np.argsort(-epochs)]
+        kept = epochs[(ranked * ranked.cumsum(axis=1) / np.arange(1, 301)).sum(axis=1).argmax()]
+        scores = torch.from_numpy(3 * kept - 5.2)[:, None]
+        decision = decide(scores, torch.from_numpy(targets)[:, None], min_recall=min_recall)
+        recall = norm.sf(logit(decision.thresholds[0]), loc=9 - 5.2, scale=3)
+        held.append(recall >= decision.recall_bounds["a"])
+    assert np.mean(held) >= 0.95
 
 
 def test_too_few_groups_cannot_show_a_recall_and_say_how_many_could(caplog):
     scores, targets = honest_scores(400, 1)
     decision = decide(scores, targets, groups=np.arange(400) % 10, min_recall=0.98)
-    assert decision.recall_bounds["a"] == pytest.approx(0.05**0.1) == recall_bound(10, 10)
+    assert decision.recall_bounds["a"] == pytest.approx(0.01**0.1) == recall_bound(10, 10)
     assert decision.given(scores.sigmoid().numpy())[targets.numpy() == 1].all()
-    assert "takes 149" in caplog.text
+    assert "takes 228" in caplog.text
 
 
 def test_min_recall_on_single_label_data_guards_the_good_class():
