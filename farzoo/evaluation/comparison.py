@@ -117,8 +117,9 @@ def text_tables(comparison: Mapping[str, Any]) -> list[TextTable]:
                 ]
                 for row in rows
             ],
-            "The interval is paired, and resamples groups of test images and the seeds. With one seed it "
-            "cannot show the noise of training. A run that finds its features in the cache trains sooner.",
+            "The interval is paired, and covers the luck of the test images and of the seeds. With one seed "
+            "it compares two models, not two recipes. "
+            "A run that finds its features in the cache trains sooner.",
         ),
     ]
 

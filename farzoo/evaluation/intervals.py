@@ -1,26 +1,37 @@
-"""Bootstrap intervals. Whole groups are resampled, since images of one object are not independent."""
+"""95% intervals, by the Bayesian bootstrap of whole groups, with one unseen group added.
+
+A bootstrap knows only the mistakes that it was shown, so at low counts it is too sure. Each end of an
+interval therefore adds a group that is as bad, or as good, as can be. For a mean this is Gaffke's bound,
+which is Clopper and Pearson's for a rate of single images, and the exact sign test for a paired difference.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
+from statistics import fmean, harmonic_mean
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.stats import beta
+from scipy.special import betaincinv, stdtrit
+from scipy.stats import rankdata
 
 from farzoo.data.table import UNKNOWN
 from farzoo.files import atomic_write
 from farzoo.registry.specs import Task
 
 RESAMPLES = 1000
-_TAILS = (0.025, 0.975)
+_TAIL = 0.025
 _CELLS_AT_ONCE = 5_000_000
+_TINY = 1e-30
+_LEVELS = np.random.default_rng(2).permutation((np.arange(RESAMPLES) + 0.5) / RESAMPLES)
+"""Stratified uniform draws, one for each resample."""
 
 Weights = NDArray[np.float32]
-"""Resamples x images: how often each resample holds each image."""
+"""Resamples x images: the weight of each image in each resample."""
+Statistic = Callable[[Weights], NDArray[np.float64]]
 Interval = tuple[float, float]
 
 
@@ -47,40 +58,77 @@ class Scored:
         return type(self)(**{field: values[keep] for field, values in vars(self).items()})
 
 
-def resampled(
-    statistic: Callable[[Weights], NDArray[np.float64]], groups: NDArray[Any]
-) -> NDArray[np.float64]:
+def resampled(statistic: Statistic, groups: NDArray[Any]) -> NDArray[np.float64]:
     """The statistic in each resample. The same groups always give the same resamples, which pairs models."""
     names, group_of = np.unique(groups, return_inverse=True)
-    if len(names) < 2:
+    if not len(names):
         return np.full(RESAMPLES, np.nan)
     random, values = np.random.default_rng(0), []
     for chunk in np.array_split(
         np.arange(RESAMPLES), min(RESAMPLES, 1 + RESAMPLES * len(groups) // _CELLS_AT_ONCE)
     ):
-        counts = random.multinomial(len(names), np.full(len(names), 1 / len(names)), size=len(chunk))
-        values.append(statistic(counts[:, group_of].astype(np.float32)))
+        weights = random.standard_exponential((len(chunk), len(names)), np.float32)
+        values.append(statistic(weights[:, group_of]))
     return np.concatenate(values)
 
 
-def interval(values: NDArray[np.float64]) -> Interval | None:
-    """The middle 95% of the resamples in which the figure is defined."""
-    defined = values[np.isfinite(values)]
-    if not len(defined):
+def _centred(statistic: Statistic, groups: NDArray[Any]) -> NDArray[np.float64]:
+    """Resamples whose mean is the measured figure. Those of F1 and AP drift from it where labels are rare."""
+    values = resampled(statistic, groups)
+    if not len(groups):
+        return values
+    return values - values.mean() + statistic(np.ones((1, len(groups)), np.float32))
+
+
+def _interval(values: NDArray[np.float64], size: float, limits: Interval = (0, 1)) -> Interval | None:
+    """The middle 95% of the resamples, with an unseen group at either limit beside `size` seen ones."""
+    if np.isnan(values).any():
         return None
-    low, high = np.quantile(defined, _TAILS)
-    return float(low), float(high)
+    unseen = 1 - _LEVELS ** (1 / size)  # its share of the weight, which is Beta(1, size)
+    low, high = (
+        float(np.quantile(values + unseen * (limit - values), level, method="hazen").clip(*limits))
+        for limit, level in zip(limits, (_TAIL, 1 - _TAIL), strict=True)
+    )
+    return low, high
+
+
+def _effective_groups(groups: NDArray[Any]) -> float:
+    """Kish's effective sample size: groups of unequal size count as fewer."""
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / max(1, (sizes**2).sum()))
+
+
+def _groups_by_label(targets: NDArray[np.int8], groups: NDArray[Any]) -> list[float]:
+    return [_effective_groups(groups[present]) for present in (targets == 1).T if present.any()] or [0.0]
+
+
+def _size_over_labels(targets: NDArray[np.int8], groups: NDArray[Any]) -> float:
+    """The size for a mean over labels. Each has unseen mistakes, whose mean shrinks like a standard error."""
+    sizes = _groups_by_label(targets, groups)
+    return float(harmonic_mean(sizes) * len(sizes) ** 0.5)
 
 
 def share_interval(flags: NDArray[np.bool_], groups: NDArray[Any]) -> Interval | None:
-    """The 95% interval of the share of images that are flagged."""
-    if flags.any() and not flags.all():
-        return interval(resampled(partial(weighted_mean, flags), groups))
-    if not len(flags):
-        return None
-    # Every resample of "0 of 20" is 0, which would claim certainty. This is Clopper and Pearson's bound.
-    most = float(beta.ppf(_TAILS[1], 1, len(np.unique(groups))))
-    return (1 - most, 1.0) if flags.all() else (0.0, most)
+    """The interval of the share of images that are flagged."""
+    count, total = int(flags.sum()), len(flags)
+    if not total or len(np.unique(groups)) < total:
+        return mean_interval(flags, groups, (0, 1))
+    return (  # Clopper-Pearson, the closed form for single images
+        float(betaincinv(count, total - count + 1, _TAIL)) if count else 0.0,
+        float(betaincinv(count + 1, total - count, 1 - _TAIL)) if count < total else 1.0,
+    )
+
+
+def mean_interval(values: NDArray[Any], groups: NDArray[Any], limits: Interval) -> Interval | None:
+    """The interval of the mean of values that lie within `limits`."""
+    return _interval(resampled(partial(weighted_mean, values), groups), _effective_groups(groups), limits)
+
+
+def macro_f1_interval(
+    targets: NDArray[np.int8], given: NDArray[np.bool_], groups: NDArray[Any]
+) -> Interval | None:
+    values = _centred(partial(weighted_macro_f1, targets, given), groups)
+    return _interval(values, _size_over_labels(targets, groups))
 
 
 def weighted_mean(values: NDArray[Any], weights: Weights) -> NDArray[np.float64]:
@@ -94,7 +142,7 @@ def weighted_macro_f1(
         weights @ kind.astype(np.float32)
         for kind in (given & (targets == 1), targets == 1, given & (targets != UNKNOWN))
     )
-    f1 = np.ma.masked_where(present == 0, 2 * hits / np.maximum(present + claimed, 1))
+    f1 = np.ma.masked_where(present == 0, 2 * hits / np.maximum(present + claimed, _TINY))
     return f1.mean(axis=1, dtype=float).filled(np.nan)
 
 
@@ -123,31 +171,60 @@ def _average_precision(
         )
         for kind in (1, 0)
     )
-    area = (np.diff(hits, prepend=0, axis=0) * hits / np.maximum(hits + false, 1)).sum(axis=0)
-    return np.where((hits[-1] > 0) & (false[-1] > 0), area / np.maximum(hits[-1], 1), np.nan)
+    area = (np.diff(hits, prepend=0, axis=0) * hits / np.maximum(hits + false, _TINY)).sum(axis=0)
+    return np.where((hits[-1] > 0) & (false[-1] > 0), area / np.maximum(hits[-1], _TINY), np.nan)
+
+
+def _ap_bias(scored: Scored) -> float:
+    """What mAP gains because each positive counts in its own precision: the gap to a leave-one-out mAP."""
+    gaps = []
+    for targets, scores in zip(scored.targets.T, scored.probabilities.T, strict=True):
+        if (targets == 1).any() and (targets == 0).any():
+            known = targets != UNKNOWN
+            hits = rankdata(-scores[targets == 1], "max")
+            ranks = rankdata(-scores[known], "max")[targets[known] == 1]
+            gaps.append(((1 - hits / ranks) / np.maximum(ranks - 1, 1)).mean())
+    return fmean(gaps)
 
 
 def headline_interval(task: Task, runs: Sequence[Scored]) -> Interval | None:
-    """The 95% interval of the mean headline figure, over both test images and seeds."""
-    return interval(*_over_seeds(task, runs))
+    """The interval of the mean headline figure, over both test images and seeds."""
+    values, shared = _over_seeds(task, runs)
+    if task == "single-label":
+        return _interval(values, _effective_groups(shared.groups))
+    ends = _interval(values, _size_over_labels(shared.targets, shared.groups))
+    return ends and (max(0.0, ends[0] - fmean(map(_ap_bias, runs))), ends[1])
 
 
 def paired_difference(task: Task, runs: Sequence[Scored], reference: Sequence[Scored]) -> Interval | None:
     """The same for the difference between two recipes."""
-    others, own = _over_seeds(task, reference, runs)
-    return interval(own - others)
+    values, shared = _over_seeds(task, runs, reference)
+    if task == "single-label":
+        return _interval(values, _effective_groups(shared.groups), (-1, 1))
+    # Mistakes that both make cancel, so one unseen group will do. It weighs most in the rarest label.
+    sizes = _groups_by_label(shared.targets, shared.groups)
+    return _interval(values, len(sizes) * min(sizes), (-1, 1))
 
 
-def _over_seeds(task: Task, *sides: Sequence[Scored]) -> list[NDArray[np.float64]]:
-    """Each side's mean headline figure in each resample of its seeds and of the images that all share."""
-    shared = reduce(np.intersect1d, (scored.names for side in sides for scored in side))
-    groups = sides[0][0].only(shared).groups
-    random, means = np.random.default_rng(1), []
-    for side in sides:
-        by_seed = np.stack(
-            [resampled(partial(weighted_headline, task, scored.only(shared)), groups) for scored in side]
-        )
-        means.append(
-            np.take_along_axis(by_seed, random.integers(len(side), size=by_seed.shape), axis=0).mean(axis=0)
-        )
-    return means
+def _over_seeds(task: Task, *sides: Sequence[Scored]) -> tuple[NDArray[np.float64], Scored]:
+    """Resamples of the first side's mean headline figure less any second's, and the shared images."""
+    names = reduce(np.intersect1d, (scored.names for side in sides for scored in side))
+    shared = sides[0][0].only(names)
+    by_side = [
+        np.stack([_centred(partial(weighted_headline, task, run.only(names)), shared.groups) for run in side])
+        for side in sides
+    ]
+    values = reduce(np.subtract, (by_seed.mean(axis=0) for by_seed in by_side))
+    return values + _seed_noise([by_seed.mean(axis=1) for by_seed in by_side]), shared
+
+
+def _seed_noise(sides: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """Draws of the error of the means over seeds, by Welch's t: a few seeds are too few to resample."""
+    repeated = [figures for figures in sides if len(figures) > 1]
+    variances = np.array([figures.var(ddof=1) / len(figures) for figures in repeated])
+    if not variances.sum() > 0:
+        return np.zeros(RESAMPLES)
+    degrees = 1 / ((variances / variances.sum()) ** 2 / [len(figures) - 1 for figures in repeated]).sum()
+    return np.asarray(
+        stdtrit(degrees, np.random.default_rng(1).permutation(_LEVELS)) * variances.sum() ** 0.5
+    )

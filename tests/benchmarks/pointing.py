@@ -9,14 +9,13 @@ Each pair of a test image and a true label that has a box counts once, whether o
 import argparse
 import csv
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from farzoo.data.formats import ImageError
 from farzoo.data.limits import MAX_PIXELS
-from farzoo.evaluation.intervals import interval, resampled, weighted_mean
+from farzoo.evaluation.intervals import mean_interval
 from farzoo.evaluation.report.overlay import peak
 from farzoo.evaluation.report.page import photo
 from farzoo.model.storage import read_model
@@ -70,7 +69,7 @@ def main():
     for name, rows in [*((label, labels == label) for label in np.unique(labels)), ("all", slice(None))]:
         print(f"| {name} | {len(peaks[rows])} | {peaks[rows].mean():.1%} | {centres[rows].mean():.1%} |")
     gain = peaks.astype(int) - centres
-    if ends := interval(resampled(partial(weighted_mean, gain), groups)):
+    if ends := mean_interval(gain, groups, (-1, 1)):
         print(f"\nPeak less centre: {gain.mean():+.1%} (95%, by group: {ends[0]:+.1%} to {ends[1]:+.1%}).")
 
 

@@ -59,7 +59,8 @@ def test_resampled_map_is_scikit_learns_even_with_ties(seed):
 
 
 def test_the_paired_interval_tells_a_gain_from_noise():
-    assert paired_difference("multi-label", [problem(0)], [problem(0)]) == (0, 0)
+    low, high = paired_difference("multi-label", [problem(0)], [problem(0)])
+    assert 0 < high == -low < 0.02
     low, high = paired_difference("multi-label", [problem(0), problem(1)], [problem(2), problem(3)])
     assert low < 0 < high
     assert paired_difference("multi-label", [problem(0, noise=0.4)], [problem(1)])[0] > 0

@@ -83,6 +83,21 @@ def test_groups_widen_the_intervals(results):
     assert grouped["accuracy"][0] < alone["accuracy"][0] < 0.7 < alone["accuracy"][1] < grouped["accuracy"][1]
 
 
+def test_one_escape_in_twenty_allows_a_quarter(results):
+    line = outcomes.inspection(results([[1]] * 20, [[0.9]] * 19 + [[0.1]], ["crack"]))
+    assert line.escapes.interval == pytest.approx((0.0013, 0.2487), abs=1e-4)
+
+
+def test_a_few_perfect_answers_prove_little(results):
+    true = np.eye(3)[[0, 1, 2] * 4]
+    measured = results(true, true, ["a", "b", "c"], "single-label", taxonomy=TREE)
+    found = findings.headline_intervals(measured)
+    assert found["accuracy"] == pytest.approx((0.025 ** (1 / 12), 1))
+    assert found["tree_distance"] == pytest.approx((0, 4 * (1 - 0.025 ** (1 / 12))), abs=1e-3)
+    assert 0.5 < found["macro_f1"][0] < found["accuracy"][0]
+    assert "could be as low as 39.8%" in weaknesses(measured)
+
+
 def test_each_node_has_its_accuracy(results):
     true, given = np.eye(3)[[0, 0, 2, 2, 1]], np.eye(3)[[0, 2, 2, 1, 1]]
     measured = results(true, given, ["a", "b", "c"], "single-label", taxonomy=TREE)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,20 +46,17 @@ def headline_intervals(results: Results) -> dict[str, Interval | None]:
     """The 95% interval of each metric that the report opens with."""
     record, targets, given = results.record, results.table.targets, results.given
     groups = results.table.groups.astype(str)
-
-    def spread(statistic: Any, *values: Any) -> Interval | None:
-        ends = intervals.interval(intervals.resampled(partial(statistic, *values), groups))
-        return ends if ends and ends[0] < ends[1] else None  # with no mistake to resample, nothing varies
-
     right = intervals.share_interval(~mistaken(targets, given), groups)
-    macro_f1 = spread(intervals.weighted_macro_f1, targets, given)
+    macro_f1 = intervals.macro_f1_interval(targets, given, groups)
     if record.task == "multi-label":
-        mean_ap = spread(intervals.weighted_headline, record.task, results.scored())
+        mean_ap = intervals.headline_interval(record.task, [results.scored()])
         return {"map": mean_ap, "macro_f1": macro_f1, "exact_match": right}
     found = {"accuracy": right, "macro_f1": macro_f1}
-    if record.tree:
-        steps = tree_distances(record.tree, record.labels, targets.argmax(axis=1), given.argmax(axis=1))
-        found["tree_distance"] = spread(intervals.weighted_mean, np.array(steps))
+    if tree := record.tree:
+        steps = tree_distances(tree, record.labels, targets.argmax(axis=1), given.argmax(axis=1))
+        # Several roots count as the children of one more.
+        depth = max(len(tree.path(label)) for label in record.labels) - (len(tree.roots) == 1)
+        found["tree_distance"] = intervals.mean_interval(np.array(steps), groups, (0, 2 * depth))
     return found
 
 
@@ -128,15 +124,16 @@ def _in_review(review: Review) -> Iterator[str]:
         yield "Review does not pick out the mistakes: the images that it passes are wrong at least as often."
 
 
+def _misses(results: Results, label: str) -> Rate:
+    column = results.record.labels.index(label)
+    return Rate.of(results, ~results.given[:, column], results.table.targets[:, column] == 1)
+
+
 def _broken_claims(results: Results, line: Inspection | None) -> Iterator[str]:
     """The recall bounds that these images contradict beyond their own noise."""
     record, bounds = results.record, results.record.decision.recall_bounds
     if record.task == "multi-label":
-        found = {
-            label: Rate.of(results, ~results.given[:, column], results.table.targets[:, column] == 1)
-            for column, label in enumerate(record.labels)
-            if bounds.get(label)
-        }
+        found = {label: _misses(results, label) for label in record.labels if bounds.get(label)}
     else:
         found = {ANY_DEFECT: line.escapes} if line and ANY_DEFECT in bounds else {}
     for label, missed in found.items():
@@ -174,8 +171,14 @@ def _weak_labels(per_label: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
 def _thin_evidence(results: Results, summary: Mapping[str, Any]) -> Iterator[str]:
     if caveat := unmeasured(dict(summary)):
         yield caveat
-    if few := [label for label, row in summary["per_label"].items() if 0 < row["support"] < _FEW_IMAGES]:
-        yield f"With under {_FEW_IMAGES} images, the figures are rough for {listing(few, _LABELS_NAMED)}."
+    few = [label for label, row in summary["per_label"].items() if 0 < row["support"] < _FEW_IMAGES]
+    floors = {label: 1 - ends[1] for label in few if (ends := _misses(results, label).interval)}
+    if floors:
+        lowest = min(floors, key=floors.__getitem__)
+        yield (
+            f"There are under {_FEW_IMAGES} images of {listing(few, _LABELS_NAMED)}. "
+            f"The recall of '{lowest}' could be as low as {percent(floors[lowest])}."
+        )
     if 0 < (groups := len(set(results.table.groups))) < _FEW_GROUPS:
         basis = counted(groups, "image" if groups == summary["images"] else "independent group")
-        yield f"Everything here rests on {basis}, so even the intervals are rough."
+        yield f"Everything here rests on {basis}. More of them would narrow the intervals."
