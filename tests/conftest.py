@@ -47,6 +47,12 @@ def lock():
     return locking
 
 
+@pytest.fixture
+def any_precision(monkeypatch):
+    """Lets this CPU emulate bf16 and fp16."""
+    monkeypatch.setattr("farzoo.model.runtime.native_precisions", lambda device: ("fp32", "bf16", "fp16"))
+
+
 @pytest.fixture(scope="session")
 def defects(tmp_path_factory):
     return draw_defects(tmp_path_factory.mktemp("defects"))

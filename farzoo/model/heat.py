@@ -9,7 +9,7 @@ from torch import Tensor
 
 from farzoo.errors import FarzooError
 from farzoo.model.finished import Scorer
-from farzoo.model.pipeline import Pipeline
+from farzoo.model.pipeline import Pipeline, full_precision
 from farzoo.parts.maps import join_maps
 
 
@@ -31,7 +31,8 @@ def _evidence(pipeline: Pipeline, maps: list[Tensor], labels: Tensor) -> Tensor:
     with torch.no_grad():
         if (own := pipeline.head.maps(maps)) is not None:
             return own.float().take_along_dim(labels[:, :, None, None], dim=1)
-    with torch.enable_grad():
+    # Autocast would also round the classifier's backward pass, and no loss scaling guards fp16 here.
+    with torch.enable_grad(), full_precision(maps[0]):
         scores = pipeline.run(list(pipeline.parts)[1:], [one.requires_grad_() for one in maps])
         if not scores.requires_grad:
             raise NoHeatMaps(

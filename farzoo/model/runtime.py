@@ -1,5 +1,6 @@
 """Chooses the device and the precision."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from farzoo.errors import FarzooError
 from farzoo.model.heap import Heap
-from farzoo.registry.recipe import Precision
+from farzoo.progress import log
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -55,9 +56,16 @@ class Runtime:
         return batch.contiguous(memory_format=self._layout) if batch.ndim == 4 else batch
 
 
-def choose_runtime(device: str = "auto", precision: Precision = "auto") -> Runtime:
+def choose_runtime(
+    device: str = "auto", precision: str = "auto", among: Collection[str] = _DTYPES
+) -> Runtime:
+    """The precision that is asked for if it is native and `among` these, and otherwise the best that is."""
     chosen = _choose_device(device)
-    return Runtime(chosen, _native_precision(chosen) if precision == "auto" else precision)
+    usable = [one for one in native_precisions(chosen) if one in among]
+    runtime = Runtime(chosen, precision if precision in usable else usable[0])
+    if precision not in ("auto", runtime.precision):
+        log.info(f"This hardware has no native {precision}, so {runtime.precision} is used.")
+    return runtime
 
 
 def _choose_device(name: str) -> torch.device:
@@ -71,8 +79,13 @@ def _choose_device(name: str) -> torch.device:
     return torch.device(wanted)
 
 
-def _native_precision(device: torch.device) -> str:
+def native_precisions(device: torch.device) -> tuple[str, ...]:
+    """Best first. Any other is emulated, and several times slower than fp32."""
     if device.type == "cuda":
-        return "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"
-    # Without these instructions bf16 is emulated, and far slower than fp32.
-    return "bf16" if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"
+        has_bf16 = torch.cuda.get_device_capability(device)[0] >= 8
+        return ("bf16", "fp16", "fp32") if has_bf16 else ("fp16", "fp32")
+    if device.type == "mps":
+        return ("fp32", "fp16")
+    # CPUs with AMX have this flag too. torch's own check also passes plain AVX-512, which emulates.
+    # Arm's flag does not say whether torch was built with kernels that use it.
+    return ("bf16", "fp32") if torch.cpu.get_capabilities().get("avx512_bf16") else ("fp32",)

@@ -36,5 +36,7 @@ def warp(images: Tensor, affine: Tensor) -> Tensor:
 
     `affine` is N x 2 x 3, from output to input positions, where an image spans -1 to 1 on both axes.
     """
-    grid = functional.affine_grid(affine, list(images.shape), align_corners=False)
+    # Under autocast, the grid would be rounded by more than a pixel.
+    with torch.autocast("cpu" if images.is_meta else images.device.type, enabled=False):
+        grid = functional.affine_grid(affine.float(), list(images.shape), align_corners=False)
     return functional.grid_sample(images.float(), grid, padding_mode="reflection", align_corners=False)

@@ -26,7 +26,7 @@ Item = tuple[int, int]
 """An image's row, and the number of a view of it. View 0 is the image itself."""
 Source = Callable[[Sequence[Item]], list[Tensor]]
 
-_LIBRARIES = ("farzoo", "timm", "torch", "torchvision")
+_LIBRARIES = ("timm", "torch", "torchvision")
 """Too large to read at each run, and changed only by upgrading."""
 MEMORY_BYTES = 300 * 10**6
 """On a CPU. Reading a larger set from the cache's files costs little beside the work that is done on it."""
@@ -73,9 +73,11 @@ class Viewer:
         changed = [place for place, (_, view) in enumerate(items) if view]
         if self.views and changed:
             noise = b"".join(self._noise(items[place]) for place in changed)
-            draws = (np.frombuffer(noise, "<u2") / 2**16).astype(np.float32).reshape(len(changed), -1)
+            uniform = (np.frombuffer(noise, "<u2") / 2**16).astype(np.float32).reshape(len(changed), -1)
+            draws = torch.from_numpy(uniform).to(images.device)
             places = torch.tensor([self._places[items[place][0]] for place in changed], device=images.device)
-            images[changed] = self.views(images[changed], torch.from_numpy(draws).to(images.device), places)
+            with full_precision(images):  # bf16 cannot tell one pixel's position from the next one's
+                images[changed] = self.views(images[changed], draws, places)
         return [images]
 
     def _noise(self, item: Item) -> bytes:

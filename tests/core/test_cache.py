@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import farzoo
+from farzoo.training import feed
 from farzoo.training.cache import FeatureCache
 from farzoo_backbones.network import NetworkBackbone
 from tiny import NETWORK, shrunk
@@ -56,9 +58,19 @@ def test_each_member_is_cached_apart(train, classes):
 
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"image_size": 40}, {"precision": "bf16"}])
-def test_other_weights_sizes_or_precisions_are_computed_anew(train, defects, change):
+def test_other_weights_sizes_or_precisions_are_computed_anew(train, defects, change, any_precision):
     train(defects)
     assert train(defects, **change)[1] == 60
+
+
+def test_features_from_other_farzoo_code_of_the_same_version_are_computed_anew(
+    train, defects, monkeypatch, tmp_path
+):
+    train(defects)
+    (tmp_path / "added.py").write_text("")
+    monkeypatch.setattr(farzoo, "__path__", [*farzoo.__path__, str(tmp_path)])
+    monkeypatch.setattr(feed, "_code", functools.cache(feed._code.__wrapped__))
+    assert train(defects)[1] == 60
 
 
 def test_an_edited_image_is_never_served_from_the_cache(train, defects, tmp_path):

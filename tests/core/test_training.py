@@ -96,7 +96,7 @@ def test_test_labels_have_no_say(tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_reduced_precision(defects, precision):
+def test_reduced_precision(defects, precision, any_precision):
     run = train(defects, precision=precision, epochs_scale=0.5)
     assert farzoo.evaluate(run, device="cpu")["metrics"] == pytest.approx(run.metrics["metrics"])
 
