@@ -1,15 +1,16 @@
 """Working on many images at once, in bounded memory."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import joblib
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-WORKERS = min(8, os.cpu_count() or 1)
+WORKERS = min(8, joblib.cpu_count())
 
 
 def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -23,5 +24,6 @@ def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Ite
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
-    finally:
+        pool.shutdown()
+    finally:  # without waiting: the garbage collector may close a generator on one of the pool's threads
         pool.shutdown(wait=False, cancel_futures=True)
