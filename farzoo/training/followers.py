@@ -7,7 +7,6 @@ from torch import Tensor
 
 from farzoo.errors import FarzooError
 from farzoo.model.pipeline import Pipeline, assemble
-from farzoo.model.runtime import choose_runtime
 from farzoo.model.tensors import restore
 from farzoo.parts.contract import Context
 from farzoo.registry.recipe import Recipe
@@ -51,7 +50,7 @@ def assign(recipe: Recipe, pipeline: Pipeline, job: Job) -> None:
 def follow(team: Team, device: str) -> Any:
     """Trains whatever the leader assigns, and gives the first thing that it tells which is no assignment."""
     while isinstance(task := _next_message(team), _Assignment):
-        runtime = choose_runtime(device, task.precision)  # type: ignore[arg-type]
+        runtime = team.runtime(device, task.precision)
         pipeline = assemble(task.recipe.slots(), task.size, replace(task.context, restoring=True))
         restore(pipeline, task.weights)
         with Pixels(len(task.targets), task.size, runtime) as pixels:

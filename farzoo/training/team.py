@@ -1,11 +1,16 @@
 """The processes that train one model together. Outside torchrun, the team is this process alone."""
 
+import atexit
+import gc
+import itertools
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -13,23 +18,32 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from farzoo.errors import FarzooError
+from farzoo.model.runtime import Runtime, choose_runtime, native_precisions
 from farzoo.model.tensors import set_buffers
 
 Value = TypeVar("Value")
 
 # The others wait while the leader reads the images, and while it tests the model.
 _PATIENCE = timedelta(hours=12)
+_SECONDS_TO_EXIT = 20
+_calls = itertools.count()
 
 
 @dataclass(frozen=True)
 class Team:
     rank: int = 0
     size: int = 1
+    precisions: frozenset[str] = frozenset({"bf16", "fp16", "fp32"})
+    """Those that no member would have to emulate."""
 
     @property
     def leads(self) -> bool:
         """The leader alone reads the data, makes the choices and writes the run folder."""
         return self.rank == 0
+
+    def runtime(self, device: str, precision: str) -> Runtime:
+        """All need the same precision: they share features, and average gradients that fp16 scales."""
+        return choose_runtime(device, precision, self.precisions)
 
     def tell(self, value: Any = None) -> Any:
         """The leader's value. Tensors in it must be on the CPU."""
@@ -84,11 +98,35 @@ def joining(device: str) -> Iterator[tuple[Team, str]]:
         if place >= (count := torch.cuda.device_count()):
             raise FarzooError(f"This machine has {count} GPUs. Start one process for each, and no more.")
         torch.cuda.set_device(place)
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE)
-    distributed.all_reduce(torch.zeros(1))  # a leader that fails at once must leave nobody still connecting
-    token = _current.set(Team(distributed.get_rank(), distributed.get_world_size()))
+    own_device = f"cuda:{place}" if on_gpu else "cpu"
+    token = _current.set(_connect(torch.device(own_device)))
     try:
-        yield current_team(), f"cuda:{place}" if on_gpu else "cpu"
+        yield current_team(), own_device
+    except BaseException:
+        # Destroying the group would wait for the others, which wait for this process. So the error goes on
+        # to be printed, and the exit makes torchrun stop them. The alarm ends an exit that blocks as well.
+        if hasattr(signal, "alarm"):
+            atexit.register(signal.alarm, _SECONDS_TO_EXIT)
+        raise
     finally:
         _current.reset(token)
-        distributed.destroy_process_group()
+    gc.collect()  # a DistributedDataParallel in a reference cycle would keep the group alive
+    distributed.destroy_process_group()
+
+
+def _connect(device: torch.device) -> Team:
+    # Gloo's threads end only with the last reference to the group, and one that outlives Python aborts it.
+    # torch imports this module lazily, and its default arguments hold for good any group that exists then.
+    import_module("torch.distributed.nn.functional")
+    store, rank, size = next(distributed.rendezvous("env://", timeout=_PATIENCE))
+    distributed.init_process_group(
+        "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo",
+        # torchrun's store still holds the addresses of an earlier call's group.
+        store=distributed.PrefixStore(f"farzoo-{next(_calls)}", store),
+        rank=rank,
+        world_size=size,
+        timeout=_PATIENCE,
+    )
+    # Also a barrier: a leader that fails at once must leave nobody still connecting.
+    native = Team(rank, size).gather(frozenset(native_precisions(device)))
+    return Team(rank, size, frozenset.intersection(*native))

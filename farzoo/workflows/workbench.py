@@ -16,7 +16,6 @@ from farzoo.data.survey import Survey, survey
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError
 from farzoo.model.pipeline import Pipeline, assemble
-from farzoo.model.runtime import choose_runtime
 from farzoo.parts.build import build_part
 from farzoo.parts.contract import Backbone, Context, Part
 from farzoo.progress import log
@@ -25,6 +24,7 @@ from farzoo.training.cache import FeatureCache
 from farzoo.training.job import Job
 from farzoo.training.pixels import Pixels
 from farzoo.training.plan import StagePlan, plan_stages
+from farzoo.training.team import current_team
 from farzoo.workflows.requests import fit_to_data
 
 
@@ -54,7 +54,7 @@ def workbench(
     backbone: Backbone | None = None,
 ) -> Iterator[Workbench]:
     """A `decoding` or a `backbone` that is given, as from a trained model, is used as it is."""
-    runtime = choose_runtime(device, recipe.precision)
+    runtime = current_team().runtime(device, recipe.precision)
     decoding = decoding or choose_decoding(table, recipe.image_size, max_enlargement=recipe.max_enlargement)
     size = (decoding.height, decoding.width)
 

@@ -50,9 +50,54 @@ main()
 """
 
 
-def torchrun(*arguments, fail_in=""):
-    """Each process has a folder and a cache of its own, as on two machines."""
-    Path("watched.py").write_text(WATCHED)
+# One process fails in a training step. As can happen with NCCL, both destroying the group and exiting block.
+FAILING = """
+import atexit, os, sys, threading
+from torch import distributed
+import farzoo
+from farzoo.cli import main
+from farzoo.training import team
+from farzoo.training.descent import Descent
+
+def failing(self, items):
+    raise {error}
+
+distributed.destroy_process_group = threading.Event().wait
+if os.environ["RANK"] == "{rank}":
+    Descent.step, team._SECONDS_TO_EXIT = failing, 1
+    atexit.register(threading.Event().wait)
+{call}
+"""
+
+# Trains twice, where only the leader has bf16, and notes the precisions and the threads that are left.
+TWICE = """
+import gc, json, os, sys, threading
+from pathlib import Path
+import torch
+import farzoo
+from farzoo.training.descent import Descent
+
+rank, seen, step = os.environ["RANK"], {"precisions": [], "threads": []}, Descent.step
+torch.cpu.get_capabilities = lambda: {"avx512_bf16": rank == "0"}
+
+def noting(self, items):
+    seen["precisions"].append(self.job.runtime.precision)
+    self.cycle = self
+    return step(self, items)
+
+Descent.step = noting
+gc.disable()
+for _ in range(2):
+    farzoo.train("fast", sys.argv[2], settings=json.loads(sys.argv[3]), device="cpu", report=False)
+    seen["threads"] += [thread.name for thread in threading.enumerate()]
+    seen["threads"] += [name.read_text() for name in Path("/proc/self/task").glob("*/comm")]
+Path(f"seen{rank}.json").write_text(json.dumps(seen))
+"""
+
+
+def torchrun(*arguments, fail_in="", script=WATCHED):
+    """By default, each process has a folder and a cache of its own, as on two machines."""
+    Path("watched.py").write_text(script)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
@@ -101,6 +146,32 @@ def test_features_are_shared_out_and_give_the_plain_model(classes):
     plain = farzoo.train("forest-ontobag", classes, settings=settings, device="cpu")
     together, alone = (Scored.load(Path(run, "test-scores.npz")) for run in ("machine0/run", plain))
     np.testing.assert_allclose(together.probabilities, alone.probabilities, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("rank", "error", "printed", "from_cli"),
+    [
+        (1, "farzoo.FarzooError('The disk is full.')", "Error: The disk is full.", True),
+        (0, "KeyboardInterrupt", "Stopped. To go on", True),
+        (1, "ValueError('a bug')", "ValueError: a bug", False),
+    ],
+    ids=["command", "interrupt", "script"],
+)
+def test_an_error_in_one_process_is_printed_and_ends_the_job(defects, rank, error, printed, from_cli):
+    settings = shrunk("fast")
+    call = "main()" if from_cli else f"farzoo.train('fast', sys.argv[4], settings={settings}, device='cpu')"
+    script = FAILING.format(rank=rank, error=error, call=call)
+    done = torchrun("fast", "--data", defects, *as_flags(settings), script=script)
+    assert done.returncode != 0
+    assert printed in done.stderr
+
+
+def test_unlike_processes_share_a_precision_and_leave_no_thread(defects):
+    done = torchrun(defects, json.dumps(shrunk("fast", precision="bf16")), script=TWICE)
+    assert done.returncode == 0, done.stderr
+    for notes in seen():
+        assert set(notes["precisions"]) == {"fp32"}
+        assert [name for name in notes["threads"] if "gloo" in name or "farzoo" in name] == []
 
 
 def test_a_named_gpu_is_refused(monkeypatch):
