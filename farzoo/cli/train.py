@@ -116,9 +116,9 @@ def fetch(recipe: Recipe, settings: common.Settings = None, as_json: common.Json
 
 
 def _print_summary(summary: dict[str, Any], as_json: bool) -> None:
-    from farzoo.evaluation.results import unmeasured
+    from farzoo.evaluation.results import leakage, unmeasured
 
-    if caveat := unmeasured(summary):
+    for caveat in filter(None, (leakage(summary), unmeasured(summary))):
         err.print(caveat, style="yellow", soft_wrap=True)
     if as_json:
         return print_json(summary)

@@ -6,9 +6,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from farzoo.data.copies import connected, find_copies
+from farzoo.data import fingerprints
+from farzoo.data.groups import Matches, find_matches, first_rows, group_names, group_numbers
 from farzoo.data.names import counted
-from farzoo.data.problems import Problem, leaking_groups, repeated_images, thin_splits, unreadable_files
+from farzoo.data.problems import (
+    Problem,
+    leaking_groups,
+    leaking_shots,
+    repeated_images,
+    thin_splits,
+    unreadable_files,
+)
 from farzoo.data.shortcuts import shortcuts
 from farzoo.data.splits import recorded_splits
 from farzoo.data.splitter import assign_splits
@@ -20,7 +28,8 @@ from farzoo.errors import FarzooError
 @dataclass(frozen=True, eq=False)
 class Prepared:
     table: ImageTable
-    """The same rows in the same order. Each has a split, and a group that includes its copies."""
+    """The survey's rows. Each has a split, and a group that includes its copies and other shots."""
+    matches: Matches
     problems: tuple[Problem, ...]
 
     def require_trainable(self) -> None:
@@ -28,14 +37,17 @@ class Prepared:
             raise FarzooError("\n".join([f"Cannot train on {self.table.source}.", *blocking]))
 
 
-def prepare(table: ImageTable, survey: Survey, earlier_split: Path | None = None) -> Prepared:
+def prepare(survey: Survey, earlier_split: Path | None = None, *, resuming: bool = False) -> Prepared:
     """Completes the splits, keeping those that the data gives and then those of an earlier run."""
-    copies = find_copies(survey.fingerprints)
-    groups = group_numbers(table, copies)
-
+    table, matches = survey.table, find_matches(survey.fingerprints, survey.decoding)
     earlier = np.full(len(table), "", dtype=object)
+    settled = table.splits
     if earlier_split is not None:
-        earlier = recorded_splits(table, earlier_split, survey)
+        earlier = recorded_splits(table.names, survey.digests, earlier_split)
+        # Faint matches come and go as images are added. They must not upset a split that allowed for shots.
+        if resuming or earlier_split.with_name(fingerprints.FILE_NAME).exists():
+            settled = np.where(np.isin(table.splits, ("val", "test")) | (earlier == ""), settled, earlier)
+    groups = group_numbers(table, matches, settled)
     splits = assign_splits(table, groups, earlier, list(survey.digests))
     placed = replace(table, splits=splits)
 
@@ -43,8 +55,9 @@ def prepare(table: ImageTable, survey: Survey, earlier_split: Path | None = None
     problems = [
         *unreadable_files(placed, survey),
         *(thin_splits(usable) if len(usable) else ()),
-        *repeated_images(placed, copies),
-        *leaking_groups(placed, _first_rows(table.groups)),
+        *repeated_images(placed, matches.copies),
+        *leaking_groups(placed, first_rows(table.groups)),
+        *leaking_shots(placed, matches),
         *shortcuts(placed, survey),
     ]
     if len(moved := table.names[(earlier != "") & (earlier != splits)]):
@@ -53,29 +66,18 @@ def prepare(table: ImageTable, survey: Survey, earlier_split: Path | None = None
             "splits or the groups have changed. The two runs' scores are not on the same images."
         )
         problems.append(Problem("split-changed", message, images=tuple(moved)))
-    notes = (*table.notes, *_how_split(table, splits, earlier))
-    return Prepared(replace(placed, groups=group_names(table, groups), notes=notes), tuple(problems))
+    notes = (*table.notes, *_how_grouped(table, groups), *_how_split(table, splits, earlier))
+    return Prepared(replace(placed, groups=group_names(table, groups), notes=notes), matches, tuple(problems))
 
 
-def group_numbers(table: ImageTable, copies: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Each row's group, as one of its rows: the stated groups, joined by the copies of a photo."""
-    rows, others = np.tile(np.arange(len(table)), 2), np.concatenate([_first_rows(table.groups), copies])
-    return connected(len(table), np.column_stack([rows, others]))
-
-
-def _first_rows(names: NDArray[np.object_]) -> NDArray[np.int64]:
-    first: dict[str, int] = {}
-    return np.array(
-        [first.setdefault(name, row) if name else row for row, name in enumerate(names)], np.int64
-    )
-
-
-def group_names(table: ImageTable, groups: NDArray[np.int64]) -> NDArray[np.object_]:
-    """A group's stated name, or else the name of its first image."""
-    stated = {group: name for group, name in zip(groups[::-1], table.groups[::-1], strict=True) if name}
-    taken = set(stated.values())
-    unstated = (f"{name} (image)" if name in taken else name for name in table.names[groups])
-    return np.array([stated.get(group, name) for group, name in zip(groups, unstated, strict=True)], object)
+def _how_grouped(table: ImageTable, groups: NDArray[np.int64]) -> list[str]:
+    joined = np.isin(groups, groups[groups != first_rows(table.groups)])
+    if not joined.any():
+        return []
+    return [
+        f"Grouped as copies or shots of one object: {counted(int(joined.sum()), 'image')}, "
+        f"in {counted(len(set(groups[joined])), 'group')}."
+    ]
 
 
 def _how_split(table: ImageTable, splits: NDArray[np.object_], earlier: NDArray[np.object_]) -> list[str]:
@@ -88,7 +90,7 @@ def _how_split(table: ImageTable, splits: NDArray[np.object_], earlier: NDArray[
         if blank := int((table.splits == "").sum()):
             notes.append(f"No split is given for {counted(blank, 'image')}, which count as train.")
     elif made:
-        notes.append("Split 3:1:1 by label, with each group and all copies of a photo in one split.")
+        notes.append("Split 3:1:1 by label, with each group in one split.")
     if made and (kept := int((earlier == splits).sum())):
         notes.append(f"The earlier run's split is kept for {counted(kept, 'image')}.")
     return notes

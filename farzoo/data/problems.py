@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from farzoo.data.groups import Matches
 from farzoo.data.names import counted, listing
 from farzoo.data.survey import Survey
 from farzoo.data.table import SPLITS, UNKNOWN, ImageTable
+from farzoo.data.walk import is_file
 
 RARE = 10
 _FILES_LISTED = 100
@@ -31,7 +33,7 @@ def unreadable_files(table: ImageTable, survey: Survey) -> Iterator[Problem]:
     if len(lines) > _FILES_LISTED:
         lines[_FILES_LISTED:] = [f"  and {len(lines) - _FILES_LISTED:,} more, which `check --json` lists"]
     advice = "Replace them, or take them out of the data."
-    if not any(table.paths[row].exists() for row in survey.unreadable):
+    if not any(is_file(table.paths[row]) for row in survey.unreadable):
         advice += " If they are in another folder, give it with --images."
     heading = f"{counted(len(survey.unreadable), 'image')} of {len(table):,} cannot be read:"
     names = tuple(table.names[list(survey.unreadable)])
@@ -91,6 +93,18 @@ def leaking_groups(table: ImageTable, groups: NDArray[np.int64]) -> Iterator[Pro
             "so scores will be too high. Move each group to one split, or remove the given splits."
         )
         yield Problem("groups-cross-splits", message, images=tuple(table.names[np.concatenate(crossing)]))
+
+
+def leaking_shots(table: ImageTable, matches: Matches) -> Iterator[Problem]:
+    near = matches.shots_of(table.splits == "train") & (table.splits == "val")
+    near |= matches.shots_of(table.splits != "test")
+    if near.any():
+        message = (
+            f"Other shots of an object in an earlier split seem to be in val or test: "
+            f"{counted(int(near.sum()), 'image')} ({listing(table.names[near], 3)}). Scores on them may be "
+            "too high. Put each object in one split, or remove any given splits."
+        )
+        yield Problem("shots-cross-splits", message, images=tuple(table.names[near]))
 
 
 def _sets_of_rows(numbers: NDArray[np.int64]) -> list[NDArray[np.int64]]:

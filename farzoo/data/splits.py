@@ -1,6 +1,7 @@
 """A run's record of which image was in which split."""
 
 import csv
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -12,23 +13,34 @@ from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError
 
 
-def write_split(table: ImageTable, survey: Survey, path: Path) -> None:
+def write_split(table: ImageTable, survey: Survey, path: Path, near: Iterable[str] = ()) -> None:
+    """`near` names the test images that seem to show an object that the model learnt from."""
     labels = (";".join(table.labels_of(row)) for row in range(len(table)))
-    rows = zip(table.names, labels, table.splits, table.groups, survey.digests, strict=True)
-    write_csv(path, ("image", "labels", "split", "group", "digest"), rows)
+    flags = map(set(near).__contains__, table.names)
+    rows = zip(table.names, labels, table.splits, table.groups, survey.digests, flags, strict=True)
+    write_csv(path, ("image", "labels", "split", "group", "digest", "near"), rows)
 
 
-def recorded_splits(table: ImageTable, path: Path, survey: Survey | None = None) -> NDArray[np.object_]:
-    """Each image's split in that record, or "". With a survey, renamed images are found by their content."""
-    records = _read(path)
-    by_name = {unescape(record["image"]): record["split"] for record in records}
-    splits = np.array([by_name.get(name, "") for name in table.names], dtype=object)
-    if survey is not None:
-        by_digest = {record.get("digest"): record["split"] for record in records}
-        for row in np.flatnonzero(survey.readable):
-            moved = by_digest.get(survey.digests[row], "")
-            splits[row] = splits[row] or moved
-    return splits
+def recorded_as_near(path: Path) -> list[str]:
+    """Those images' digests."""
+    return [record["digest"] for record in _read(path) if record.get("near") == "true"]
+
+
+def recorded_splits(
+    names: NDArray[np.object_], digests: NDArray[np.object_], path: Path
+) -> NDArray[np.object_]:
+    """Each image's split in that record, or "". Its content decides, since files are renamed and moved.
+
+    A name counts only for a file that was edited: one whose content is new, and whose old content has gone.
+    """
+    records = [(unescape(one["image"]), one.get("digest"), one["split"]) for one in _read(path)]
+    present = set(digests)
+    by_both = {(name, digest): split for name, digest, split in records}
+    by_digest = {digest: split for _, digest, split in records if digest}
+    by_name = {name: split for name, digest, split in records if not digest or digest not in present}
+    files = zip(names, digests, strict=True)
+    found = (by_both.get(file) or by_digest.get(file[1]) or by_name.get(file[0], "") for file in files)
+    return np.fromiter(found, object, len(names))
 
 
 def _read(path: Path) -> list[dict[str, str]]:

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from farzoo.data.copies import seen_before
+from farzoo.data.groups import HeldOut
+from farzoo.data.names import counted
 from farzoo.data.table import ImageTable
 from farzoo.evaluation.intervals import Scored
-from farzoo.evaluation.metrics import calibration_error, measure
+from farzoo.evaluation.metrics import HEADLINE, calibration_error, measure
 from farzoo.inference.record import Record
 from farzoo.progress import log
 
@@ -24,6 +25,24 @@ class Results:
     novelty: NDArray[np.float32]
     left_out: int = 0
     """Images that were not scored, because the model learnt from them or from a copy."""
+    near: NDArray[np.bool_] | None = None
+    """The scored images that seem to show an object that the model learnt from, if that is known."""
+
+    @classmethod
+    def of(
+        cls,
+        record: Record,
+        split: str,
+        held_out: HeldOut,
+        probabilities: NDArray[np.float32],
+        novelty: NDArray[np.float32],
+    ) -> Self:
+        if left_out := int((~held_out.kept).sum()):
+            log.warning(
+                f"{left_out} of {len(held_out.kept)} images are left out: "
+                "the model learnt from them, or from copies."
+            )
+        return cls(record, split, held_out.table, probabilities, novelty, left_out, held_out.near)
 
     @cached_property
     def given(self) -> NDArray[np.bool_]:
@@ -39,9 +58,17 @@ class Results:
 
     def summary(self) -> dict[str, Any]:
         record = self.record
-        metrics, per_label = measure(
-            record.task, record.labels, self.table.targets, self.probabilities, self.given, record.tree
-        )
+
+        def measured(rows: Any) -> tuple[Any, Any]:
+            targets, probabilities, given = (
+                self.table.targets[rows],
+                self.probabilities[rows],
+                self.given[rows],
+            )
+            return measure(record.task, record.labels, targets, probabilities, given, record.tree)
+
+        metrics, per_label = measured(slice(None))
+        near = self.near
         if record.task == "multi-label":
             for row, threshold in zip(per_label.values(), record.decision.thresholds, strict=True):
                 row["threshold"] = threshold
@@ -50,6 +77,7 @@ class Results:
             "split": self.split,
             "images": len(self.table),
             "left_out": self.left_out,
+            "near_training": None if near is None else int(near.sum()),
             "synthetic": record.synthetic or self.table.synthetic,
             "model": record.marked_id,
             "labels": list(record.labels),
@@ -58,18 +86,27 @@ class Results:
             "review": int(self.needs_review.sum()),
             "calibration_error": calibration_error(self.table.targets, self.probabilities),
             "metrics": metrics,
+            "metrics_apart": measured(~near)[0] if near is not None and near.any() else None,
             "per_label": per_label,
         }
 
 
-def unseen(fingerprints: NDArray[Any], learnt_from: NDArray[Any]) -> NDArray[np.bool_]:
-    """Which images can test a model: those of which it has met no copy."""
-    seen = seen_before(fingerprints, learnt_from)
-    if seen.any():
-        log.warning(
-            f"{seen.sum()} of {len(seen)} images are left out: the model learnt from them, or from copies."
+def leakage(summary: dict[str, Any]) -> str | None:
+    """Says why a summary's scores may be too good, if they may."""
+    if (near := summary.get("near_training", 0)) is None:
+        return (
+            "The model's run folder is not at hand, so only identical files were recognised. "
+            "Copies or other shots of its training images would make these scores too good."
         )
-    return ~seen
+    if not near:
+        return None
+    name = HEADLINE[summary["task"]]
+    apart = summary["metrics_apart"][name]
+    without = "" if apart is None else f" Without them, {name.replace('map', 'mAP')} is {apart:.3f}."
+    return (
+        f"The scores may be too good: {near} of {counted(summary['images'], 'image')} seem to show an object "
+        f"that the model learnt from.{without}"
+    )
 
 
 def unmeasured(summary: dict[str, Any]) -> str | None:

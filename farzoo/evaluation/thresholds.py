@@ -14,8 +14,8 @@ from farzoo.progress import log
 from farzoo.registry.recipe import DecisionOptions
 from farzoo.registry.specs import Task
 
-_RISK = 0.01
-"""A 95% bound is worked out at 99%, since its images also chose the epoch, which flatters recall."""
+_RISK, _RISK_AFTER_CHOICE = 0.05, 0.01
+"""A 95% bound is worked out at 99% if its images also picked the best epoch, which flatters recall."""
 ANY_DEFECT = "any defect"
 _NORMAL_NAMES = {
     "normal",
@@ -72,9 +72,11 @@ def fit_decision(
     probabilities: NDArray[np.float32],
     targets: NDArray[np.int8],
     groups: NDArray[np.int64],
+    *,
+    chose_epoch: bool = False,
 ) -> Decision:
     """The rule for these options, from the calibrated probabilities of held-out images."""
-    bounds = {}
+    bounds, risk = {}, _RISK_AFTER_CHOICE if chose_epoch else _RISK
     if task == "multi-label":
         thresholds = [
             options.threshold or _for_f1(*pair) for pair in zip(probabilities.T, targets.T, strict=True)
@@ -85,29 +87,29 @@ def fit_decision(
                 weakest = _weakest_by_group(probabilities[present, place], groups[present])
                 if options.min_recall:
                     thresholds[place] = min(
-                        thresholds[place], _for_recall(weakest, options.min_recall, label)
+                        thresholds[place], _for_recall(weakest, options.min_recall, label, risk)
                     )
-                bounds[label] = recall_bound(int((weakest >= thresholds[place]).sum()), len(weakest))
+                bounds[label] = recall_bound(int((weakest >= thresholds[place]).sum()), len(weakest), risk)
     else:
         thresholds = [0.0] * len(labels)
         if normal is not None:
             faulty = targets[:, normal] == 0
             if options.min_recall:
                 weakest = _weakest_by_group(1 - probabilities[faulty, normal], groups[faulty])
-                thresholds[normal] = 1 - min(1.0, _for_recall(weakest, options.min_recall, ANY_DEFECT))
+                thresholds[normal] = 1 - min(1.0, _for_recall(weakest, options.min_recall, ANY_DEFECT, risk))
             passed = Decision(task=task, thresholds=tuple(thresholds), margin=0).given(probabilities)[
                 :, normal
             ]
             caught = _weakest_by_group(~passed[faulty], groups[faulty])
-            bounds[ANY_DEFECT] = recall_bound(int(caught.sum()), len(caught))
+            bounds[ANY_DEFECT] = recall_bound(int(caught.sum()), len(caught), risk)
     return Decision(
         task=task, thresholds=tuple(thresholds), normal=normal, margin=options.margin, recall_bounds=bounds
     )
 
 
-def recall_bound(caught: int, examples: int) -> float:
+def recall_bound(caught: int, examples: int, risk: float = _RISK) -> float:
     """The one-sided Clopper-Pearson lower bound."""
-    return float(beta.ppf(_RISK, caught, examples - caught + 1)) if caught else 0.0
+    return float(beta.ppf(risk, caught, examples - caught + 1)) if caught else 0.0
 
 
 def _for_f1(probabilities: NDArray[np.float32], targets: NDArray[np.int8]) -> float:
@@ -129,17 +131,17 @@ def _weakest_by_group(scores: NDArray[np.generic], groups: NDArray[np.int64]) ->
     return np.sort(weakest)
 
 
-def _for_recall(weakest: NDArray[np.float64], wanted: float, name: str) -> float:
+def _for_recall(weakest: NDArray[np.float64], wanted: float, name: str, risk: float) -> float:
     """The highest threshold whose recall bound reaches `wanted`, or else one that catches every example."""
     examples = len(weakest)
     if not examples:
         log.warning(f"{name}: no held-out image has it, so no recall can be shown. Label more.")
         return 0.5
     misses = 0
-    while recall_bound(examples - misses - 1, examples) >= wanted:
+    while recall_bound(examples - misses - 1, examples, risk) >= wanted:
         misses += 1
-    if (bound := recall_bound(examples, examples)) < wanted:
-        needed = math.ceil(math.log(_RISK) / math.log(wanted))
+    if (bound := recall_bound(examples, examples, risk)) < wanted:
+        needed = math.ceil(math.log(risk) / math.log(wanted))
         log.warning(
             f"{name}: the threshold catches all {examples} held-out examples, which shows a recall "
             f"of at least {bound:.3f}. Showing {wanted:g} takes {needed}."

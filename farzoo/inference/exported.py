@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from farzoo.data.copies import FINGERPRINT_BYTES
+from farzoo.data.fingerprints import Digests
 from farzoo.errors import FarzooError, require_extra
 from farzoo.inference.predictor import Predictor
-from farzoo.inference.record import METADATA_KEY, parse_record
+from farzoo.inference.record import METADATA_KEY, as_digests, parse_record, verify_checksum
 
 SUFFIX = ".onnx"
 INPUT = "images"
 OUTPUTS = ("probabilities", "novelty")
-FINGERPRINTS_KEY = "farzoo.fingerprints"
+DIGESTS_KEY = "farzoo.digests"
 BATCH_SIZE = 4
 """A small batch stays in the CPU's cache."""
 _ONLY_FATAL = 4
@@ -70,6 +70,7 @@ class Exported:
         self.record = parse_record(self._metadata[METADATA_KEY], path)
         if not self._fits_its_record():
             raise FarzooError(f"The inputs or outputs of {path} do not fit its record. Export it again.")
+        verify_checksum(self._metadata[METADATA_KEY], path)
 
     def _fits_its_record(self) -> bool:
         runtime, decoding = self.session.runtime, self.record.decoding
@@ -87,11 +88,12 @@ class Exported:
             )
         return Predictor(self.record, self.session, BATCH_SIZE)
 
-    def fingerprints(self) -> NDArray[np.uint8]:
+    def digests(self) -> Digests:
         """Of the images that the model learnt from."""
+        key, row_bytes = (DIGESTS_KEY, 8) if self.record.format > 1 else ("farzoo.fingerprints", 588)
         try:
-            packed = base64.b64decode(self._metadata[FINGERPRINTS_KEY], validate=True)
-            return np.frombuffer(packed, np.uint8).reshape(-1, FINGERPRINT_BYTES)
+            packed = base64.b64decode(self._metadata[key], validate=True)
+            return as_digests(np.frombuffer(packed, np.uint8).reshape(-1, row_bytes))
         except (KeyError, ValueError) as error:
             raise FarzooError(
                 f"{self.path} does not say which images it learnt from, so it cannot be tested. "

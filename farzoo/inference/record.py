@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 
+from farzoo import checksum
+from farzoo.data.fingerprints import Digests
 from farzoo.data.images import Decoding
 from farzoo.data.taxonomy import Taxonomy
 from farzoo.errors import FarzooError
@@ -19,7 +21,7 @@ from farzoo.inference.decision import Decision
 from farzoo.registry.recipe import Recipe
 from farzoo.registry.specs import Task
 
-FORMAT = 1
+FORMAT = 2
 METADATA_KEY = "farzoo"
 EVIDENCE = "evidence."
 """The prefix of the tensors that tell of the data, and are no weights."""
@@ -62,6 +64,10 @@ class Record(BaseModel, frozen=True):
     def marked_id(self) -> str:
         return f"{self.id}-synthetic" if self.synthetic else self.id
 
+    def as_saved(self) -> str:
+        """A file is always written in the latest format, whichever it was read from."""
+        return self.model_copy(update={"format": FORMAT}).model_dump_json()
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
@@ -75,11 +81,15 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def read_record(path: Path) -> Record:
+    return parse_record(record_text(path), path)
+
+
+def record_text(path: Path) -> str:
     with _opened(path) as file:
         text = (file.metadata() or {}).get(METADATA_KEY)
     if text is None:
         raise FarzooError(f"{path} holds weights, but it is not a farzoo model.")
-    return parse_record(text, path)
+    return text
 
 
 def parse_record(text: str, path: Path) -> Record:
@@ -97,9 +107,23 @@ def parse_record(text: str, path: Path) -> Record:
         ) from error
 
 
-def read_fingerprints(path: Path) -> NDArray[np.uint8]:
-    """The fingerprints of the images that the model learnt from, its calibration included."""
+def verify_checksum(text: str, path: Path) -> None:
+    """`text` is the record. Format 1 has no checksum."""
+    fields = json.loads(text)
+    if fields["format"] > 1 or checksum.KEY in fields:
+        checksum.verify(path, str(fields.get(checksum.KEY)))
+
+
+def read_digests(path: Path, *kinds: str) -> Digests:
+    """Of the model's `trained`, `held_out` or `test` images."""
     with _opened(path) as file:
-        return np.concatenate(
-            [file.get_tensor(f"{EVIDENCE}{kind}_fingerprints") for kind in ("trained", "held_out")]
-        )
+        is_old = f"{EVIDENCE}trained_digests" not in file.keys()  # noqa: SIM118
+        rows = [
+            file.get_tensor(f"{EVIDENCE}{kind}_{'fingerprints' if is_old else 'digests'}") for kind in kinds
+        ]
+    return as_digests(np.concatenate(rows))
+
+
+def as_digests(rows: NDArray[np.uint8]) -> Digests:
+    """From a row of bytes for each image. In format 1, a thumbnail comes before the digest."""
+    return np.ascontiguousarray(rows[:, -8:]).view("<u8")[:, 0]

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
+from farzoo import checksum
 from farzoo.files import atomic_write
 from farzoo.inference.record import METADATA_KEY
 
@@ -31,9 +32,10 @@ def write_tensors(
         draft.touch()
         usual_mode = draft.stat().st_mode
         try:
-            save_file(packed, draft, metadata={METADATA_KEY: record})
+            save_file(packed, draft, metadata={METADATA_KEY: checksum.with_blank(record)})
         except SafetensorError as error:
             raise OSError(str(error)) from error
+        checksum.seal(draft)
         draft.chmod(usual_mode)  # safetensors makes a file that only its owner can read
 
 

@@ -112,7 +112,10 @@ class Recipe(Options):
     time_limit: Seconds | None = None
     """The whole run's time, in seconds or as `10m`. Stages, and then the input, are cut down to fit it."""
     precision: Precision = "auto"
-    """`auto` is bf16 where the hardware has it, fp16 on older CUDA GPUs, and otherwise fp32."""
+    """`auto` is bf16 where the hardware has it, fp16 on older CUDA GPUs, and otherwise fp32.
+
+    A precision that the hardware would emulate counts as `auto`.
+    """
     decision: DecisionOptions = DecisionOptions()
     """How probabilities become labels."""
     sample: Slot | None = None

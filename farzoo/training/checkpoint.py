@@ -1,5 +1,6 @@
 """The file from which an interrupted run goes on."""
 
+import json
 import time
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from farzoo import checksum
 from farzoo.errors import FarzooError
 from farzoo.inference.record import METADATA_KEY
 from farzoo.model.tensors import write_tensors
@@ -57,10 +59,12 @@ class Checkpoint:
             return Position(), {}
         try:
             with safe_open(self.path, framework="pt") as file:
-                position = Position.model_validate_json(file.metadata()[METADATA_KEY])
+                position = Position.model_validate_json(text := file.metadata()[METADATA_KEY])
+                if stored := json.loads(text).get(checksum.KEY):
+                    checksum.verify(self.path, stored)
                 # Copies, because Windows cannot replace a file that is still mapped.
                 return position, {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        except (SafetensorError, ValidationError) as error:
+        except (SafetensorError, ValidationError, FarzooError) as error:
             raise FarzooError(
                 f"{self.path} is damaged. Delete it, and --resume starts the run again."
             ) from error

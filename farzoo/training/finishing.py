@@ -11,7 +11,7 @@ from farzoo.evaluation.thresholds import fit_decision
 from farzoo.inference.decision import Decision
 from farzoo.model.finished import Model
 from farzoo.model.storage import Evidence
-from farzoo.registry.recipe import DecisionOptions
+from farzoo.registry.recipe import Recipe
 from farzoo.training.feed import Feed
 from farzoo.training.job import Job
 from farzoo.training.plan import WHOLE, StagePlan
@@ -52,10 +52,22 @@ def fit_novelty(reader: Reader, held_out: Tensor) -> None:
     reader.model.novelty.fit(torch.cat([examples, held_out]), job.groups[rows + job.val], len(rows))
 
 
-def settle(model: Model, options: DecisionOptions, normal: int | None, evidence: Evidence) -> Decision:
-    """Calibrates the model on its held-out scores, and chooses its decision rule from them."""
-    context = model.pipeline.context
+def settle(
+    model: Model, recipe: Recipe, normal: int | None, evidence: Evidence, *, is_fresh: bool = False
+) -> Decision:
+    """Calibrates the model on its held-out scores, and chooses its decision rule from them.
+
+    `is_fresh` says that training never saw those images, not even to choose an epoch.
+    """
+    context, parts = model.pipeline.context, model.pipeline.parts
+    chose_epoch = not is_fresh and any(
+        stage.keep == "best"
+        and any(slot in parts and parts[slot].learns_by == "gradient" for slot in stage.learn)
+        for stage in recipe.stages.values()
+    )
     model.calibration.fit(evidence.scores, evidence.targets)
     probabilities = model.calibration(evidence.scores.to(model.calibration.slope.device)).cpu().numpy()
-    targets, groups = evidence.targets.numpy(), evidence.groups.numpy()
-    return fit_decision(options, context.task, context.labels, normal, probabilities, targets, groups)
+    held_out = probabilities, evidence.targets.numpy(), evidence.groups.numpy()
+    return fit_decision(
+        recipe.decision, context.task, context.labels, normal, *held_out, chose_epoch=chose_epoch
+    )

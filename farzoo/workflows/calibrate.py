@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from farzoo.data.copies import find_copies, seen_before
-from farzoo.data.prepare import group_numbers
+from farzoo.data.groups import find_matches, first_rows, hold_out
 from farzoo.errors import FarzooError
 from farzoo.evaluation.thresholds import normal_label
 from farzoo.inference.exported import is_exported
@@ -23,6 +22,7 @@ from farzoo.workflows.labelled import read_for, run_over
 from farzoo.workflows.models import Found, find_original
 from farzoo.workflows.outputs import require_suffix
 from farzoo.workflows.requests import only_tables
+from farzoo.workflows.seen import with_run_images
 
 
 def calibrate(
@@ -57,8 +57,10 @@ def calibrate(
     named = options.model_copy(update={"normal": record.normal_label or "none"}) if stands else options
     normal = normal_label(named, record.task, record.labels, evidence.targets.numpy())
 
-    decision = settle(saved.model, options, normal, evidence)
     recipe = record.recipe.model_copy(update={"decision": options})
+    # Each calibration on new images adds their digests, and validation images add none.
+    is_fresh = len(evidence.held_out_digests) - len(saved.evidence.held_out_digests) >= len(evidence.scores)
+    decision = settle(saved.model, recipe, normal, evidence, is_fresh=is_fresh)
     record = make_record(saved.model, recipe, record.decoding, decision, synthetic=record.synthetic)
     saved = Saved(saved.model, record, evidence)
     saved.write(target)
@@ -89,8 +91,8 @@ def _new_evidence(
     """Scores of the images that are in no test split, and that the weights did not learn from."""
     if found.run and found.run.request.options.group:  # without it, photos of one object would count as many
         changes = {"group": found.run.request.options.group, **changes}
-    table, is_own = read_for(found, data, changes)
-    barred = np.isin(table.splits, ("train", "test") if is_own else ("test",))
+    table, run = read_for(found, data, changes)
+    barred = np.isin(table.splits, ("train", "test") if run else ("test",))
     table = table.take(~(barred | ((table.groups != "") & np.isin(table.groups, table.groups[barred]))))
     if not len(table):
         raise FarzooError(
@@ -103,23 +105,24 @@ def _new_evidence(
         with scorer.runtime.autocast():
             return (saved.model.pipeline(scorer.send(images)).cpu().numpy(),)
 
-    (scores,), surveyed = run_over(table, saved.record.decoding, raw_scores, scorer.runtime.batch_size)
-    barred_images = torch.cat([saved.evidence.trained_fingerprints, saved.evidence.test_fingerprints])
-    groups = group_numbers(table, find_copies(surveyed.fingerprints))
-    new = ~np.isin(groups, groups[seen_before(surveyed.fingerprints, barred_images.numpy())])
-    if not new.any():
+    decoding, evidence = saved.record.decoding, saved.evidence
+    (scores,), surveyed = run_over(table, decoding, raw_scores, scorer.runtime.batch_size, keypoints=True)
+    table, (fingerprints, _) = surveyed.table, with_run_images(found, surveyed)
+    met = np.isin(fingerprints.digests, np.concatenate([evidence.trained_digests, evidence.test_digests]))
+    held_out = hold_out(table, np.arange(len(table)), find_matches(fingerprints, decoding), met)
+    new = held_out.apart
+    if not len(new):
         raise FarzooError(
             f"All of these {len(table)} images trained or test the model, so none can calibrate it."
         )
-    if not new.all():
+    if left_out := len(table) - len(new):
         log.info(
-            f"{(~new).sum()} images are left out: they, or others of their group, trained or test the model."
+            f"{left_out} images are left out: they, or others of their group, trained or test the model."
         )
-    met = np.concatenate([saved.evidence.held_out_fingerprints.numpy(), surveyed.fingerprints[new]])
     return replace(
-        saved.evidence,
-        held_out_fingerprints=torch.from_numpy(np.unique(met, axis=0)),
+        evidence,
+        held_out_digests=np.union1d(evidence.held_out_digests, fingerprints.digests[new]),
         scores=torch.from_numpy(scores[new]),
         targets=torch.from_numpy(table.targets[new]),
-        groups=torch.from_numpy(groups[new]),
+        groups=torch.from_numpy(first_rows(held_out.table.groups[~held_out.near])),
     )

@@ -1,6 +1,6 @@
 """What training would see in a data set, without training."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from farzoo.errors import FarzooError, unknown_name
 
 USUAL_IMAGE_SIZE = 299
 _PAIRS_SHOWN = 10
+_MOST_FOR_SHOTS = 5000
+"""Keypoints take ten times as long as all else that is checked."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +81,11 @@ def check(data: Path | str, *, image_size: int = USUAL_IMAGE_SIZE, **data_option
     """Reads the labels and every image. `data_options` are the fields of `DataOptions`."""
     table = read_table(Path(data), _validated(data_options))
     decoding = choose_decoding(table, image_size, max_enlargement=1)
-    found = survey(table, decoding)
-    prepared = prepare(table, found)
+    if not (find_shots := len(table) <= _MOST_FOR_SHOTS):
+        note = f"In over {_MOST_FOR_SHOTS:,} images, only `train` looks for shots of one object by content."
+        table = replace(table, notes=(*table.notes, note))
+    found = survey(table, decoding, keypoints=find_shots)
+    prepared = prepare(found)
     sizes = found.sizes[found.readable]
     height, width = np.median(sizes, axis=0) if len(sizes) else (0, 0)
     return CheckReport(

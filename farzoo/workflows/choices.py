@@ -37,7 +37,10 @@ def chosen_workbench(
     recipe = request.chosen or request.recipe
     with ExitStack() as stack:
         began = time.time()
-        bench = stack.enter_context(workbench(recipe, table, request.seed, device, earlier_split))
+        resuming = request.chosen is not None
+        bench = stack.enter_context(
+            workbench(recipe, table, request.seed, device, earlier_split, resuming=resuming)
+        )
         reading = time.time() - began
         if size := _size_for_detail(bench, recipe.largest_image_size):
             bench = stack.enter_context(at_size(bench, size))

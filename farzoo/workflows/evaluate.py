@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from farzoo.data.copies import find_copies
-from farzoo.data.prepare import group_names, group_numbers
+from farzoo.data.groups import find_matches, hold_out
 from farzoo.data.problems import repeated_images
+from farzoo.data.splits import recorded_as_near
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError, unknown_name
-from farzoo.evaluation.results import Results, unseen
+from farzoo.evaluation.results import Results
 from farzoo.files import write_text
 from farzoo.progress import log
 from farzoo.registry.tables import recipe_table
@@ -22,6 +22,7 @@ from farzoo.workflows.labelled import read_for, run_over
 from farzoo.workflows.models import NotTrainedYet, find_model, open_model
 from farzoo.workflows.report import report_run
 from farzoo.workflows.requests import only_tables
+from farzoo.workflows.seen import with_run_images
 from farzoo.workflows.train import train
 
 
@@ -57,31 +58,43 @@ def evaluate(
             return trained.metrics
         found = find_model(trained.folder)
 
-    table, is_own = read_for(found, data, changes)
-    table, split = _choose_split(table, split)
+    whole, run = read_for(found, data, changes)
+    table, split = _choose_split(whole, split)
     predictor = open_model(found.file, device)
     record = predictor.record
-    table = table.with_labels(record.labels, record.task)
     (probabilities, novelty), surveyed = run_over(
-        table, record.decoding, predictor.score, predictor.batch_size
+        table.with_labels(record.labels, record.task),
+        record.decoding,
+        predictor.score,
+        predictor.batch_size,
+        keypoints=True,
     )
-    copies = find_copies(surveyed.fingerprints)
-    # Copies count as one in the intervals.
-    table = replace(table, groups=group_names(table, group_numbers(table, copies)))
-    if is_own and split in ("train", "val"):
+    table, rows = surveyed.table, np.arange(len(surveyed.table))
+    fingerprints, is_complete = with_run_images(found, surveyed)
+    matches = find_matches(fingerprints, record.decoding)
+    is_test = not (run and split in ("train", "val"))
+    if not is_test:
         log.warning(f"The model learnt from the {split} split, so these are not test scores.")
-        new = np.ones(len(table), bool)
-    elif not (new := unseen(surveyed.fingerprints, found.fingerprints())).any():
+    learnt = np.isin(fingerprints.digests, found.learnt_digests()) & is_test
+    learnt_groups = whole.groups[np.isin(whole.splits, ("train", "val")) & bool(run) & is_test]
+    held_out = hold_out(table, rows, matches, learnt, learnt_groups)
+    if not held_out.kept.any():
         raise FarzooError(f"The model learnt from all of these {len(table)} images, so none can test it.")
-    results = Results(record, split, table.take(new), probabilities[new], novelty[new], int((~new).sum()))
+    kept = held_out.kept
+    if run:
+        held_out = held_out.also_near(
+            np.isin(surveyed.digests[kept], recorded_as_near(run.folder / runs.SPLIT))
+        )
+    results = Results.of(record, split, held_out, probabilities[kept], novelty[kept])
+    if not is_complete:
+        results = replace(results, near=None)
     summary = results.summary()
     if (out or report) and (folder := Path(out) if out else _default_folder()):
         write_text(folder / runs.METRICS, json.dumps(summary, indent=2))
         if report:
             # Copies of training images are left out above, so they raise no score here.
-            problems = [
-                one.message for one in repeated_images(table, copies) if one.kind != "copies-cross-splits"
-            ]
+            repeated = repeated_images(table, matches.copies[rows])
+            problems = [one.message for one in repeated if one.kind != "copies-cross-splits"]
             report_run(folder, results, predictor.score, problems)
         log.info(f"The results are in {folder}.")
     return summary

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from farzoo import checksum
+from farzoo.data.fingerprints import Digests
 from farzoo.data.images import Decoding, ImageError, decode_all, find_images
 from farzoo.errors import FarzooError, require_extra
 from farzoo.files import atomic_write
-from farzoo.inference.exported import FINGERPRINTS_KEY, SUFFIX, is_exported
+from farzoo.inference.exported import DIGESTS_KEY, SUFFIX, is_exported
 from farzoo.inference.record import METADATA_KEY, Record
 from farzoo.progress import log
 from farzoo.workflows.labelled import read_as_trained
@@ -40,7 +42,7 @@ def export(
     (changes,) = only_tables(settings or {}, "data")
     found, target = find_original(model, "export"), Path(out)
     _require_free(target)
-    record, fingerprints, quantised = found.record(), found.fingerprints(), None
+    record, digests, quantised = found.record(), found.learnt_digests(), None
 
     # torch takes seconds to import, so mistakes fail first.
     from farzoo.exporting.tracing import convert
@@ -57,10 +59,10 @@ def export(
     graph, difference = convert(saved.model, images)
     if chosen:
         graph, quantised = chosen.quantise(graph, record)
-        fingerprints = np.unique(np.concatenate([fingerprints, chosen.fingerprints]), axis=0)
+        digests = np.union1d(digests, chosen.digests)
         mark = hashlib.sha256(graph.SerializeToString()).hexdigest()[:4]
         record = record.model_copy(update={"id": f"{record.id}-int8-{mark}"})
-    _write(graph, record, fingerprints, target)
+    _write(graph, record, digests, target)
     return {
         "file": str(target),
         "bytes": target.stat().st_size,
@@ -102,9 +104,12 @@ def _noise(decoding: Decoding) -> NDArray[np.uint8]:
     return np.stack([np.array(Image.fromarray(grain).resize(size)) for grain in grains])
 
 
-def _write(graph: "onnx.ModelProto", record: Record, fingerprints: NDArray[np.uint8], target: Path) -> None:
-    graph.metadata_props.add(key=METADATA_KEY, value=record.model_dump_json())
-    graph.metadata_props.add(key=FINGERPRINTS_KEY, value=base64.b64encode(fingerprints.tobytes()).decode())
+def _write(graph: "onnx.ModelProto", record: Record, digests: Digests, target: Path) -> None:
+    graph.metadata_props.add(key=METADATA_KEY, value=checksum.with_blank(record.as_saved()))
+    graph.metadata_props.add(
+        key=DIGESTS_KEY, value=base64.b64encode(digests.astype("<u8").tobytes()).decode()
+    )
     _require_free(target)  # again, because the checks took a while
     with atomic_write(target) as draft:
         draft.write_bytes(graph.SerializeToString())
+        checksum.seal(draft)

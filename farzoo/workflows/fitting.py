@@ -13,7 +13,8 @@ from farzoo.data.splits import write_split
 from farzoo.data.spreadsheet import write_csv
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError, is_out_of_memory
-from farzoo.evaluation.results import Results, unseen
+from farzoo.evaluation.nearness import FEWEST_SHOTS, as_near_as_shots
+from farzoo.evaluation.results import Results
 from farzoo.evaluation.thresholds import normal_label
 from farzoo.files import write_text
 from farzoo.model.finished import Model, Scorer
@@ -53,6 +54,7 @@ def fit_run(
             reader = Reader(job.runtime.place(Model(bench.pipeline)), bench.plans, job)
             saved = _finish(bench, reader, normal)
             results = _test(bench, reader, saved)
+            write_split(table, bench.survey, folder / runs.SPLIT, near=results.table.names[results.near])
             _write_results(folder, results, history)
             saved.write(folder / runs.MODEL)  # last, because it marks the run as finished
             (folder / runs.CHECKPOINT).unlink(missing_ok=True)
@@ -75,33 +77,33 @@ def _begin(folder: Path, request: runs.Request, bench: Workbench) -> None:
             f"The images or labels have changed since the run in {folder} began. Start a new run."
         )
     write_split(table, bench.survey, folder / runs.SPLIT)
+    bench.survey.fingerprints.save(folder / runs.FINGERPRINTS)
 
 
 def _finish(bench: Workbench, reader: Reader, normal: int | None) -> Saved:
     job, model = bench.job, reader.model
     scores, embeddings = reader(job.val, "Calibrating")
     fit_novelty(reader, embeddings)
-    fingerprints = torch.from_numpy(bench.survey.fingerprints)
-    # A given split may put copies or other photos of a training object in validation. They prove nothing.
-    apart = ~torch.isin(job.groups[job.val], job.groups[job.train])
-    held_out = (values[apart] for values in (scores, job.targets[job.val], job.groups[job.val]))
-    evidence = Evidence(*(fingerprints[bench.table.splits == split] for split in SPLITS), *held_out)
-    decision = settle(model, bench.recipe.decision, normal, evidence)
+    # A given split may put copies or other shots of a training object in validation. They prove nothing.
+    apart = torch.from_numpy(bench.held_out("val")[1].apart)
+    digests = (bench.survey.fingerprints.digests[bench.table.splits == split] for split in SPLITS)
+    evidence = Evidence(
+        *digests, *(values[apart] for values in (scores, job.targets[job.val], job.groups[job.val]))
+    )
+    decision = settle(model, bench.recipe, normal, evidence)
     record = make_record(model, bench.recipe, bench.decoding, decision, synthetic=bench.table.synthetic)
     return Saved(model, record, evidence)
 
 
 def _test(bench: Workbench, reader: Reader, saved: Saved) -> Results:
-    fingerprints, job = bench.survey.fingerprints, bench.job
-    test = np.flatnonzero(bench.table.splits == "test")
-    rows = test[unseen(fingerprints[test], fingerprints[job.train + job.val])]
-    read = reader(rows.tolist(), "Testing", exact=True)
-    probabilities, novelty = (
-        answer.cpu().numpy() for answer in saved.model.answer(*map(job.runtime.send, read))
-    )
-    return Results(
-        saved.record, "test", bench.table.take(rows), probabilities, novelty, len(test) - len(rows)
-    )
+    rows, held_out = bench.held_out("test")
+    read = reader(rows, "Testing", exact=True)
+    answers = (answer.cpu().numpy() for answer in saved.model.answer(*map(bench.job.runtime.send, read)))
+    learnt = bench.job.train + bench.job.val
+    if len(shots := bench.matches.shots_among(np.array(learnt))) >= FEWEST_SHOTS:
+        embeddings = reader(learnt, "Looking for more shots")[1].numpy()
+        held_out = held_out.also_near(as_near_as_shots(read[1].numpy(), embeddings, shots))
+    return Results.of(saved.record, "test", held_out, *answers)
 
 
 def _write_results(folder: Path, results: Results, history: list[Epoch]) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from farzoo.data.copies import seen_before
+from farzoo.data.fingerprints import Digests
+from farzoo.data.groups import find_matches
 from farzoo.data.images import decode
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
@@ -20,6 +21,7 @@ from farzoo.model.storage import Saved
 from farzoo.progress import log
 from farzoo.workflows.labelled import read_for, run_over
 from farzoo.workflows.models import Found
+from farzoo.workflows.seen import with_run_images
 
 _CALIBRATION_IMAGES = 64
 _FEW_IMAGES = 200
@@ -30,7 +32,7 @@ _FEW_IMAGES = 200
 class Chosen:
     calibration: NDArray[np.uint8]
     validation: ImageTable
-    fingerprints: NDArray[np.uint8]
+    digests: Digests
     """Of both, so that neither is later taken for a test image."""
 
     def quantise(self, graph: onnx.ModelProto, record: Record) -> tuple[onnx.ModelProto, Figures]:
@@ -46,18 +48,16 @@ class Chosen:
 
 
 def choose_images(found: Found, saved: Saved, data: str | Path | None, changes: Mapping[str, Any]) -> Chosen:
-    """The model's fingerprints tell its splits apart even where the data does not state them."""
+    """The model's digests tell its splits apart even where the data does not state them."""
     record, evidence = saved.record, saved.evidence
     table, _ = read_for(found, data, changes)
     table = table.take(table.splits != "test").with_labels(record.labels, record.task)
-    fingerprints = run_over(table, record.decoding, lambda images: (), BATCH_SIZE)[1].fingerprints
+    surveyed = run_over(table, record.decoding, lambda images: (), BATCH_SIZE)[1]
+    table, (fingerprints, _) = surveyed.table, with_run_images(found, surveyed)
+    matches = find_matches(fingerprints.without_keypoints(), record.decoding)
     trained, held_out, tested = (
-        seen_before(fingerprints, known.numpy())
-        for known in (
-            evidence.trained_fingerprints,
-            evidence.held_out_fingerprints,
-            evidence.test_fingerprints,
-        )
+        matches.copies_of(np.isin(fingerprints.digests, known))[: len(table)]
+        for known in (evidence.trained_digests, evidence.held_out_digests, evidence.test_digests)
     )
     for_training = trained | ((table.splits == "train") & ~held_out)
     validation, training = np.flatnonzero(~for_training & ~tested), np.flatnonzero(for_training & ~tested)
@@ -68,7 +68,7 @@ def choose_images(found: Found, saved: Saved, data: str | Path | None, changes: 
         )
     rows = _with_rare_labels(table, training if len(training) else validation)
     calibration = np.stack([decode(path, record.decoding) for path in table.paths[rows]])
-    return Chosen(calibration, table.take(validation), fingerprints[np.union1d(rows, validation)])
+    return Chosen(calibration, table.take(validation), fingerprints.digests[np.union1d(rows, validation)])
 
 
 def _with_rare_labels(table: ImageTable, rows: NDArray[np.intp]) -> NDArray[np.intp]:

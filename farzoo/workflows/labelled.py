@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from farzoo.data.fingerprints import hex_digest
 from farzoo.data.images import Decoding
 from farzoo.data.options import DataOptions
 from farzoo.data.read import read_table
 from farzoo.data.splits import recorded_splits
 from farzoo.data.survey import Survey, survey
 from farzoo.data.table import ImageTable
+from farzoo.data.threads import map_in_threads
 from farzoo.errors import FarzooError
 from farzoo.inference.exported import is_exported
+from farzoo.progress import log
 from farzoo.workflows.models import Found, exported_from
 from farzoo.workflows.requests import data_options, data_path
 from farzoo.workflows.runs import SPLIT, Run
@@ -38,13 +41,16 @@ def read_as_trained(
     return read_table(path, options, with_taxonomy=False), options, run
 
 
-def read_for(found: Found, data: str | Path | None, changes: Mapping[str, Any]) -> tuple[ImageTable, bool]:
-    """The confirmed rows, and whether they are the run's own data, which is split as it was in training."""
+def read_for(
+    found: Found, data: str | Path | None, changes: Mapping[str, Any]
+) -> tuple[ImageTable, Run | None]:
+    """The confirmed rows, and the run if they are its own data, which is split as it was in training."""
     table, _, run = read_as_trained(found, data, changes)
     if run:
-        recorded = recorded_splits(table, run.folder / SPLIT)
+        digests = np.fromiter(map_in_threads(hex_digest, table.paths), object)
+        recorded = recorded_splits(table.names, digests, run.folder / SPLIT)
         table = replace(table, splits=np.where(recorded != "", recorded, table.splits))
-    return _confirmed(table), run is not None
+    return _confirmed(table), run
 
 
 def _confirmed(table: ImageTable) -> ImageTable:
@@ -63,21 +69,28 @@ def run_over(
     decoding: Decoding,
     work: Callable[[NDArray[np.uint8]], tuple[Any, ...]],
     batch_size: int,
+    *,
+    keypoints: bool = False,
 ) -> tuple[list[NDArray[Any]], Survey]:
-    """Each output of `work` for every image, and the images' survey, from one decoding."""
+    """Each output of `work` for every row of the survey's table, and that survey, from one decoding."""
     outputs: list[tuple[Any, ...]] = []
     waiting: list[NDArray[np.uint8]] = []
 
     def keep(row: int, pixels: NDArray[np.uint8]) -> None:
-        waiting.append(pixels)
-        if len(waiting) == batch_size or row == len(table) - 1:
+        if len(waiting) == batch_size:
             outputs.append(work(np.stack(waiting)))
             waiting.clear()
+        waiting.append(pixels)
 
-    surveyed = survey(table, decoding, keep)
-    if surveyed.unreadable:
-        lines = [f"  {table.names[row]}: {cause}" for row, cause in list(surveyed.unreadable.items())[:20]]
+    surveyed = survey(table, decoding, keep, keypoints=keypoints)
+    if unreadable := surveyed.unreadable:
+        lines = [f"  {surveyed.table.names[row]}: {cause}" for row, cause in list(unreadable.items())[:20]]
         raise FarzooError(
-            "\n".join([f"{len(surveyed.unreadable)} images cannot be read. Mend or remove them:", *lines])
+            "\n".join([f"{len(unreadable)} images cannot be read. Mend or remove them:", *lines])
         )
+    if not waiting:
+        raise FarzooError(f"All of these {len(table)} images are mostly nodata.")
+    for note in surveyed.table.notes[len(table.notes) :]:
+        log.info(note)
+    outputs.append(work(np.stack(waiting)))
     return [np.concatenate(batches) for batches in zip(*outputs, strict=True)], surveyed

@@ -4,13 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
+from farzoo.data.fingerprints import Digests
 from farzoo.errors import FarzooError
 from farzoo.inference.exported import Exported, is_exported
 from farzoo.inference.predictor import Predictor
-from farzoo.inference.record import Record, read_fingerprints, read_record
+from farzoo.inference.record import Record, read_digests, read_record
 from farzoo.progress import log
 from farzoo.registry.catalog import catalog
 from farzoo.workflows.runs import MODEL, RUNS, Run, known_runs, latest_run, open_run
@@ -28,9 +26,11 @@ class Found:
     def record(self) -> Record:
         return Exported(self.file).record if is_exported(self.file) else read_record(self.file)
 
-    def fingerprints(self) -> NDArray[np.uint8]:
-        """Of the images that the model learnt from."""
-        return Exported(self.file).fingerprints() if is_exported(self.file) else read_fingerprints(self.file)
+    def learnt_digests(self) -> Digests:
+        """Of the images that the model learnt from, its calibration included."""
+        if is_exported(self.file):
+            return Exported(self.file).digests()
+        return read_digests(self.file, "trained", "held_out")
 
 
 def find_model(reference: str | Path) -> Found:
@@ -66,12 +66,18 @@ def find_original(reference: str | Path, command: str) -> Found:
     return found
 
 
+def runs_near(file: Path) -> list[Run]:
+    """The finished runs under ./runs, and beside this file."""
+    runs = known_runs([file.parent, *(model.parent for model in file.parent.glob(f"*/{MODEL}"))])
+    return [run for run in runs if run.is_finished]
+
+
 def exported_from(file: Path) -> Run | None:
-    """An export holds no path, so its run is found by the model's id: under ./runs, or near the file."""
+    """An export holds no path, so its run is found by the model's id."""
     origin = Exported(file).record.id.partition("-")[0]
-    for run in known_runs([file.parent, *(model.parent for model in file.parent.glob(f"*/{MODEL}"))]):
+    for run in runs_near(file):
         with suppress(FarzooError):  # another run's damaged model is no concern here
-            if run.is_finished and read_record(run.model).id == origin:
+            if read_record(run.model).id == origin:
                 return run
     return None
 

@@ -41,7 +41,7 @@ def data_path(data: str | Path | None) -> Path | None:
     """Absolute, but a labels file that is a link stays where it is, since its images lie beside it."""
     if not data:
         return None
-    return Path(data).parent.resolve() / Path(data).name if Path(data).is_file() else Path(data).resolve()
+    return Path(data).resolve() if Path(data).is_dir() else Path(data).parent.resolve() / Path(data).name
 
 
 def make_request(

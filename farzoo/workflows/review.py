@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from farzoo.data.fingerprints import Fingerprints
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 from farzoo.evaluation.metrics import HEADLINE, headline
@@ -108,7 +109,7 @@ def _tunes_backbone(recipe: Recipe) -> bool:
 
 def _score_out_of_fold(
     found: Found, saved: Saved, table: ImageTable, device: str
-) -> tuple[ImageTable, Floats, NDArray[np.uint8]]:
+) -> tuple[ImageTable, Floats, Fingerprints]:
     """The table with a split for every row, its probabilities, and its images' fingerprints."""
     recipe, seed, backbone = saved.record.recipe, 0, None
     is_own = found.run is not None and found.run.request.data == table.source
@@ -121,7 +122,7 @@ def _score_out_of_fold(
         backbone = saved.model.pipeline.backbone
     decoding = saved.record.decoding
     with workbench(recipe, table, seed, device, earlier_split, decoding=decoding, backbone=backbone) as bench:
-        table = replace(table, splits=bench.table.splits)
+        table = replace(bench.survey.table, splits=bench.table.splits)
         learnable = np.flatnonzero(_learnable(table)).tolist()
         probabilities = out_of_fold(recipe, bench.pipeline, bench.job, learnable)
     return table, probabilities.numpy(), bench.survey.fingerprints

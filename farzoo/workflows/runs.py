@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
+from farzoo.data import fingerprints
 from farzoo.data.options import DataOptions
 from farzoo.errors import FarzooError
 from farzoo.files import remove_drafts, write_text
@@ -25,9 +26,10 @@ SPLIT = "split.csv"
 METRICS = "metrics.json"
 HISTORY = "history.csv"
 SCORES = "test-scores.npz"
+FINGERPRINTS = fingerprints.FILE_NAME
 REPORT = "report.html"
 PLOTS = "plots"
-_CONTENTS = (MODEL, CHECKPOINT, REQUEST, SPLIT, METRICS, HISTORY, SCORES, REPORT, PLOTS)
+_CONTENTS = (MODEL, CHECKPOINT, REQUEST, SPLIT, METRICS, HISTORY, SCORES, FINGERPRINTS, REPORT, PLOTS)
 
 
 class Request(BaseModel):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from farzoo.data.groups import HeldOut, Matches, hold_out
 from farzoo.data.images import Decoding
 from farzoo.data.input_spec import choose_decoding
 from farzoo.data.prepare import prepare
@@ -34,12 +35,23 @@ class Workbench:
     """With a split and a group for every row."""
     problems: list[str]
     survey: Survey
+    matches: Matches
     decoding: Decoding
     recipe: Recipe
     """With every choice from the data made."""
     pipeline: Pipeline
     plans: list[StagePlan]
     job: Job
+
+    def held_out(self, split: str) -> tuple[list[int], HeldOut]:
+        """The rows of val or test that can measure what was learnt from the splits before it."""
+        stated = replace(self.table, groups=self.survey.table.groups)
+        rows, learnt = (
+            np.flatnonzero(stated.splits == split),
+            np.isin(stated.splits, SPLITS[: SPLITS.index(split)]),
+        )
+        held_out = hold_out(stated.take(rows), rows, self.matches, learnt, stated.groups[learnt])
+        return rows[held_out.kept].tolist(), held_out
 
 
 @contextmanager
@@ -50,6 +62,7 @@ def workbench(
     device: str,
     earlier_split: Path | None,
     *,
+    resuming: bool = False,
     decoding: Decoding | None = None,
     backbone: Backbone | None = None,
 ) -> Iterator[Workbench]:
@@ -64,7 +77,7 @@ def workbench(
 
     with Pixels(len(table), size, runtime) as pixels:
         surveyed = survey(table, decoding, pixels.keep)
-        prepared = prepare(table, surveyed, earlier_split)
+        prepared = prepare(surveyed, earlier_split, resuming=resuming)
         prepared.require_trainable()
         table, problems = prepared.table, [problem.message for problem in prepared.problems]
         _describe(table, problems, f"{size[1]} x {size[0]} pixels, on {runtime}")
@@ -75,7 +88,7 @@ def workbench(
         groups = torch.from_numpy(np.unique(table.groups, return_inverse=True)[1])
         job = Job(pixels, torch.tensor(table.targets), groups, train, val, runtime, FeatureCache(), seed)
         built = _build(recipe, size, context, seed, trial.backbone)
-        yield Workbench(table, problems, surveyed, decoding, recipe, *built, job)
+        yield Workbench(table, problems, surveyed, prepared.matches, decoding, recipe, *built, job)
 
 
 @contextmanager
@@ -85,7 +98,7 @@ def at_size(bench: Workbench, size: tuple[int, int]) -> Iterator[Workbench]:
     recipe = bench.recipe.model_copy(update={"image_size": size})
     pipeline, plans = _build(recipe, size, bench.pipeline.context, bench.job.seed, None)
     with Pixels(len(bench.table), size, bench.job.runtime) as pixels:
-        if unreadable := survey(bench.table, decoding, pixels.keep).unreadable:
+        if unreadable := survey(bench.table, decoding, pixels.keep, keypoints=False).unreadable:
             raise FarzooError(f"{bench.table.paths[min(unreadable)]} changed while the images were read.")
         job = replace(bench.job, pixels=pixels)
         yield replace(bench, decoding=decoding, recipe=recipe, pipeline=pipeline, plans=plans, job=job)

@@ -51,13 +51,12 @@ def test_a_few_perfect_examples_do_not_make_a_model_certain():
     assert 0.6 < calibration(torch.tensor([[2.0]])) < 0.9
 
 
-def decide(scores, targets, groups=None, task="multi-label", normal=None, **options):
+def decide(scores, targets, groups=None, task="multi-label", normal=None, chose_epoch=False, **options):
     probabilities = (scores.sigmoid() if task == "multi-label" else scores.softmax(1)).numpy()
     groups = np.arange(len(scores)) if groups is None else groups
     labels = "abcd"[: scores.shape[1]]
-    return fit_decision(
-        DecisionOptions(**options), task, labels, normal, probabilities, targets.numpy(), groups
-    )
+    held_out = probabilities, targets.numpy(), groups
+    return fit_decision(DecisionOptions(**options), task, labels, normal, *held_out, chose_epoch=chose_epoch)
 
 
 def test_a_rare_labels_threshold_stays_near_one_half():
@@ -76,7 +75,7 @@ def test_the_claimed_recall_is_a_lower_bound():
         held.append(
             decision.given(future.sigmoid().numpy())[truth.numpy() == 1].mean() >= decision.recall_bounds["a"]
         )
-    assert np.mean(held) >= 0.95
+    assert np.mean(held) >= 0.9
 
 
 @pytest.mark.parametrize("min_recall", [None, 0.9])
@@ -88,7 +87,7 @@ def test_the_claimed_recall_holds_though_its_images_chose_the_epoch(min_recall):
         ranked = targets[np.argsort(-epochs)]
         kept = epochs[(ranked * ranked.cumsum(axis=1) / np.arange(1, 301)).sum(axis=1).argmax()]
         scores = torch.from_numpy(3 * kept - 5.2)[:, None]
-        decision = decide(scores, torch.from_numpy(targets)[:, None], min_recall=min_recall)
+        decision = decide(scores, torch.from_numpy(targets)[:, None], chose_epoch=True, min_recall=min_recall)
         recall = norm.sf(logit(decision.thresholds[0]), loc=9 - 5.2, scale=3)
         held.append(recall >= decision.recall_bounds["a"])
     assert np.mean(held) >= 0.95
@@ -97,9 +96,9 @@ def test_the_claimed_recall_holds_though_its_images_chose_the_epoch(min_recall):
 def test_too_few_groups_cannot_show_a_recall_and_say_how_many_could(caplog):
     scores, targets = honest_scores(400, 1)
     decision = decide(scores, targets, groups=np.arange(400) % 10, min_recall=0.98)
-    assert decision.recall_bounds["a"] == pytest.approx(0.01**0.1) == recall_bound(10, 10)
+    assert decision.recall_bounds["a"] == pytest.approx(0.05**0.1) == recall_bound(10, 10)
     assert decision.given(scores.sigmoid().numpy())[targets.numpy() == 1].all()
-    assert "takes 228" in caplog.text
+    assert "takes 149" in caplog.text
 
 
 def test_min_recall_on_single_label_data_guards_the_good_class():

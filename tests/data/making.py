@@ -84,6 +84,25 @@ def photo(seed, size=(64, 48)):
     return Image.fromarray(blobs).resize(size, Image.Resampling.BICUBIC)
 
 
+def textured(seed, size=(160, 120)):
+    """Detail at several scales, as a real object has."""
+    random = np.random.default_rng(seed)
+    grains = (random.integers(256, size=(side, side, 3), dtype=np.uint8) for side in (5, 12, 30))
+    layers = [np.array(Image.fromarray(grain).resize(size, Image.Resampling.BICUBIC)) for grain in grains]
+    return Image.fromarray(np.mean(layers, axis=0).astype(np.uint8))
+
+
+def fabric(seed, *, flawed, phases=1000):
+    """A fine weave under one uneven light, at one of several phases."""
+    random, (y, x) = np.random.default_rng(seed), np.mgrid[:96, :1024]
+    weave = np.sin(1.05 * x + 6.28 * random.integers(phases) / phases) * np.sin(1.05 * y)
+    grey = 120 + 50 * np.sin(x / 230) + 15 * np.cos(y / 30) + 18 * weave + random.normal(0, 2, x.shape)
+    if flawed:
+        top, left = random.integers(86), random.integers(1014)
+        grey[top : top + 10, left : left + 10] -= 60
+    return Image.fromarray(grey.astype(np.uint8))
+
+
 def fruit_on_a_belt(seed):
     """Always in the same pose: only its two small spots differ."""
     image = Image.new("RGB", (128, 128), (60, 90, 70))

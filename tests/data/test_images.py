@@ -216,6 +216,6 @@ def test_the_survey_hands_over_what_the_decoder_gives(tmp_path):
     assert found.unreadable == {1: "the file is missing"}
     assert list(kept) == [0, 2]
     assert np.array_equal(kept[2], decode(tmp_path / "c.png", SMALL))
-    assert np.array_equal(found.fingerprints, survey(table, SAME_SIZE).fingerprints)
+    assert np.array_equal(found.fingerprints.thumbnails, survey(table, SAME_SIZE).fingerprints.thumbnails)
     photo(9).save(tmp_path / "a.jpg")
     assert (survey(table, SMALL).digests == found.digests).tolist() == [False, True, True]

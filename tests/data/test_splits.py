@@ -23,7 +23,7 @@ def split(table, groups=None, earlier=None):
 def prepared(folder, earlier=None, **options):
     table = read(folder, **options)
     found = survey(table, Decoding(height=8, width=8))
-    return prepare(table, found, earlier), found
+    return prepare(found, earlier), found
 
 
 def random_targets(random, count):
@@ -96,7 +96,9 @@ def test_old_images_keep_their_splits_even_when_renamed(tmp_path):
     rows = [(f"={n}.png", "xy"[n % 2]) for n in range(30)]
     first, found = prepared(save_photos(tmp_path / "data", rows[:20]))
     write_split(first.table, found, tmp_path / "split.csv")
-    assert np.array_equal(recorded_splits(first.table, tmp_path / "split.csv"), first.table.splits)
+    assert np.array_equal(
+        recorded_splits(first.table.names, found.digests, tmp_path / "split.csv"), first.table.splits
+    )
 
     (tmp_path / "data/=0.png").rename(tmp_path / "data/renamed.png")
     grown, grown_found = prepared(
@@ -105,7 +107,7 @@ def test_old_images_keep_their_splits_even_when_renamed(tmp_path):
     now = dict(zip(grown_found.digests, grown.table.splits, strict=True))
     assert [now[digest] for digest in found.digests] == list(first.table.splits)
     assert Counter(grown.table.splits) == {"train": 18, "val": 6, "test": 6}
-    assert Counter(recorded_splits(grown.table, tmp_path / "split.csv"))[""] == 11
+    assert Counter(recorded_splits(grown.table.names, grown_found.digests, tmp_path / "split.csv"))[""] == 10
 
 
 def test_new_groups_override_an_earlier_split_that_would_leak(tmp_path):
@@ -120,4 +122,4 @@ def test_new_groups_override_an_earlier_split_that_would_leak(tmp_path):
 def test_a_damaged_record_is_refused(tmp_path):
     (tmp_path / "split.csv").write_text("image,split\n0.jpg,tr")
     with pytest.raises(FarzooError, match="row 2"):
-        recorded_splits(table_of(np.ones((1, 1))), tmp_path / "split.csv")
+        recorded_splits(np.array(["0.jpg"]), np.array([""]), tmp_path / "split.csv")

@@ -100,7 +100,7 @@ def test_check_lists_odd_and_empty_images_and_the_rest_keep_their_range():
     report = farzoo.check(data_set([odd, empty, *chips(3000, np.uint16)], nodata=0))
     (problem,) = (problem for problem in report.problems if problem.blocks)
     assert "0.tif: most of its values lie outside" in problem.message
-    assert "1.tif: 75% of its pixels are nodata" in problem.message
+    assert "Mostly nodata, and left out: 1 image ('1.tif')." in report.table.notes
     assert (len(report.table), report.decoding.integer_range) == (24, (0, 4095))
 
 

@@ -118,7 +118,7 @@ def test_a_damaged_or_foreign_file_is_refused(exported, defects, capfd):
         (with_record(exported, "{"), "record is damaged"),
         (with_record(exported, '{"format": 99}'), "Upgrade farzoo"),
         (with_record(exported, record.model_copy(update={"labels": ("a",)}).model_dump_json()), "do not fit"),
-        (with_record(exported, record.model_dump_json()), "which images it learnt from"),
+        (with_record(exported, record.model_dump_json()), "changed after farzoo saved it"),
     ):
         Path("odd.onnx").write_bytes(content)
         with pytest.raises(FarzooError, match=cause):

@@ -12,7 +12,8 @@ EDGES = (("01", "fruit"), ("fruit", "NA"), ("pêche", "fruit"))
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        (CLEAN.replace(",", ";"), "cp1252"),
+        # A lone ê is as well the ę of Windows-1250.
+        ("Fruits récoltés à la main;\n" + CLEAN.replace(",", ";"), "cp1252"),
         (CLEAN.replace(",", "\t"), "utf-16"),
         ("sep=;\n" + CLEAN.replace(",", ";"), "utf-8"),
         ("Our fruit,\n,\n" + CLEAN.replace("\n", "\n\n"), "utf-8"),

@@ -12,7 +12,7 @@ from farzoo.evaluation.intervals import Interval
 from farzoo.evaluation.metrics import Scores, Targets, calibration_error, confusion, mistaken, tree_distances
 from farzoo.evaluation.report.outcomes import Inspection, Rate, Review
 from farzoo.evaluation.report.page import percent
-from farzoo.evaluation.results import Results, unmeasured
+from farzoo.evaluation.results import Results, leakage, unmeasured
 from farzoo.evaluation.thresholds import ANY_DEFECT
 
 METRICS = {
@@ -84,6 +84,8 @@ def weaknesses(
     review: Review,
     confused: list[Confused],
 ) -> Iterator[str]:
+    if caveat := leakage(dict(summary)):
+        yield caveat
     if line:
         yield from _on_the_line(line)
     yield from _broken_claims(results, line)

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from farzoo.data.copies import Fingerprints, find_copies, seen_before
+from farzoo.data.fingerprints import Fingerprints
+from farzoo.data.groups import find_matches
 from farzoo.data.images import Decoding
 from farzoo.data.names import fold
 from farzoo.data.readers.assemble import groups_by_pattern
@@ -47,17 +48,27 @@ def gather(
         proposed=None,
     )
     surveyed = survey(table, decoding)
+    table, count = surveyed.table, len(surveyed.table)
+    both = surveyed.fingerprints.followed_by(fingerprints)
+    matches = find_matches(both, decoding)
+    in_data, in_held_out = (
+        np.isin(both.digests, digests)
+        for digests in (fingerprints.digests, fingerprints.digests[data.splits != "train"])
+    )
     held_out = set(map(fold, data.groups[data.splits != "train"])) - {""}
+    in_group = np.array([fold(name) in held_out for name in table.groups], bool)
     causes = {
-        "copies of images in the data": seen_before(surveyed.fingerprints, fingerprints),
-        "copies of each other": find_copies(surveyed.fingerprints) != np.arange(len(table)),
-        "in a validation or test group": np.array([fold(name) in held_out for name in table.groups], bool),
+        "copies of images in the data": matches.copies_of(in_data)[:count],
+        "copies of each other": matches.copies[:count] != np.arange(count),
+        "in a validation or test group": in_group | matches.shots_of(in_held_out)[:count],
     }
-    kept, left_out = surveyed.readable, Counter[str]()
+    kept, left_out = surveyed.readable, Counter({"mostly nodata": len(paths) - count})
     for cause, applies in causes.items():
         left_out[cause] = int((kept & applies).sum())
         kept &= ~applies
-    return Pool(table.take(kept), +left_out, {paths[row]: why for row, why in surveyed.unreadable.items()})
+    return Pool(
+        table.take(kept), +left_out, {table.paths[row]: why for row, why in surveyed.unreadable.items()}
+    )
 
 
 def _groups(names: NDArray[np.object_], data: ImageTable, group: str | None) -> NDArray[np.object_]:
