@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING, Any
 from farzoo.errors import FarzooError
 
 if TYPE_CHECKING:
-    from farzoo.workflows.calibrate import calibrate
-    from farzoo.workflows.check import check
-    from farzoo.workflows.compare import compare
-    from farzoo.workflows.describe import available, show
-    from farzoo.workflows.evaluate import evaluate
-    from farzoo.workflows.explain import explain
-    from farzoo.workflows.export import export
-    from farzoo.workflows.fetch import fetch
-    from farzoo.workflows.models import load
-    from farzoo.workflows.plugins import check_plugin, new_plugin
-    from farzoo.workflows.review import review
-    from farzoo.workflows.serve import serve
-    from farzoo.workflows.spread import predict_on_ray
-    from farzoo.workflows.taxonomy import build_taxonomy, show_taxonomy
-    from farzoo.workflows.tiles import predict_tiles
-    from farzoo.workflows.train import train
+    from farzoo.api.calibrate import calibrate
+    from farzoo.api.check import check
+    from farzoo.api.compare import compare
+    from farzoo.api.describe import available, show
+    from farzoo.api.evaluate import evaluate
+    from farzoo.api.explain import explain
+    from farzoo.api.export import export
+    from farzoo.api.fetch import fetch
+    from farzoo.api.plugins import check_plugin, new_plugin
+    from farzoo.api.predict import load
+    from farzoo.api.ray import predict_on_ray
+    from farzoo.api.review import review
+    from farzoo.api.serve import serve
+    from farzoo.api.taxonomy import build_taxonomy, show_taxonomy
+    from farzoo.api.tiles import predict_tiles
+    from farzoo.api.train import train
 
-_WORKFLOWS = {
+_MODULES = {
     "available": "describe",
     "build_taxonomy": "taxonomy",
     "calibrate": "calibrate",
@@ -34,9 +34,9 @@ _WORKFLOWS = {
     "explain": "explain",
     "export": "export",
     "fetch": "fetch",
-    "load": "models",
+    "load": "predict",
     "new_plugin": "plugins",
-    "predict_on_ray": "spread",
+    "predict_on_ray": "ray",
     "predict_tiles": "tiles",
     "review": "review",
     "serve": "serve",
@@ -70,9 +70,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _WORKFLOWS:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"farzoo.workflows.{_WORKFLOWS[name]}"), name)
+    return getattr(import_module(f"farzoo.api.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

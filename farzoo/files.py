@@ -23,7 +23,7 @@ def cache_folder() -> Path:
 
 
 @dataclass
-class Output:
+class OutputFile:
     """A file to write. It appears whole or not at all, and destroys nothing that a person wrote.
 
     An earlier file is replaced if its checksum shows that it is as farzoo left it. Any other is first
@@ -58,12 +58,12 @@ class Output:
 
 
 def atomic_write(path: Path, *, disposable: bool = False) -> AbstractContextManager[Path]:
-    return Output(path, disposable).writing()
+    return OutputFile(path, disposable).writing()
 
 
 def write_text(path: Path, text: str) -> Path:
     """Gives the path that was written."""
-    output = Output(path)
+    output = OutputFile(path)
     with output.writing() as draft:
         draft.write_text(text, encoding="utf-8")
     return output.path

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from farzoo.workflows import report
+from farzoo.reports import drawing as report
 from tiny import draw_classes, draw_defects
 
 

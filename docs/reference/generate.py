@@ -17,7 +17,7 @@ from pydantic import BaseModel
 import farzoo
 from farzoo import parts, testing
 from farzoo.cli.app import app
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.data.options import DataOptions
 from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Prediction
@@ -231,7 +231,7 @@ def record_page() -> Iterator[str]:
     yield "The JSON under the metadata key `farzoo` of a [model file](../model-file.md)."
     rows = (
         (f"`{prefix}{ast.unparse(field.target)}`", f"`{ast.unparse(field.annotation)}`", meaning)
-        for prefix, model in {"": Record, "decoding.": Decoding, "decision.": Decision}.items()
+        for prefix, model in {"": Record, "decoding.": InputSpec, "decision.": Decision}.items()
         for field, meaning in fields(syntax(model))
     )
     yield table(("Key", "Type", "Meaning"), rows)

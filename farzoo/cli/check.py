@@ -21,7 +21,7 @@ from farzoo.cli.common import (
 from farzoo.errors import FarzooError
 
 if TYPE_CHECKING:
-    from farzoo.workflows.check import CheckReport
+    from farzoo.api.check import CheckReport
 
 
 @command
@@ -35,7 +35,7 @@ def check(
     json: Json = False,
 ) -> None:
     """Show what training would see in your data. Exits with 0 when training can go ahead."""
-    from farzoo.workflows import check as workflow
+    from farzoo.api import check as workflow
 
     given = parse_settings(settings, images=images, taxonomy=taxonomy, map=map_file, group=group)
     size = str(given.pop("image_size", workflow.USUAL_IMAGE_SIZE))
@@ -88,11 +88,11 @@ def _print(report: "CheckReport") -> None:
 
 
 def _size_notes(report: "CheckReport") -> list[str]:
-    (height, width), decoding = report.usual_size, report.decoding
+    (height, width), spec = report.usual_size, report.decoding
     if report.shrink < 1.1:
         return [f"Images are usually {width} x {height}, and need no shrinking."] if height else []
     advice = " Small defects may vanish: crop the photos, or raise image_size." if report.shrink >= 4 else ""
     return [
-        f"Images are usually {width} x {height}. At an input of {decoding.width} x {decoding.height} "
+        f"Images are usually {width} x {height}. At an input of {spec.width} x {spec.height} "
         f"they are shrunk {report.shrink:.1f} times.{advice}"
     ]

@@ -17,8 +17,8 @@ from farzoo.errors import FarzooError
 from farzoo.progress import progress
 
 if TYPE_CHECKING:
+    from farzoo.api.predict import Predictions
     from farzoo.inference.predictor import Prediction
-    from farzoo.workflows.predict import Predictions
 
 _ADDRESS = re.compile(r"auto|local|[^/\\]+:\d+")
 
@@ -63,8 +63,8 @@ def predict(
     as_json: common.Json = False,
 ) -> None:
     """Label images. Prints CSV, or a line for each image on a terminal."""
-    from farzoo.files import Output
-    from farzoo.workflows.predict import output_file, write_csv_rows, write_json_rows
+    from farzoo.api.predict import output_file, write_csv_rows, write_json_rows
+    from farzoo.files import OutputFile
 
     failures = 0
     hints: Counter[str] = Counter()
@@ -82,7 +82,7 @@ def predict(
                     out.print(_line(prediction), soft_wrap=True)
                 yield prediction
 
-    output = Output(target) if target else None
+    output = OutputFile(target) if target else None
     with ExitStack() as stack:
         file = stack.enter_context(output_file(output, as_json=as_json)) if output else sys.stdout
         made = stack.enter_context(closing(_start(model, paths, target, tile, bands, address, device)))
@@ -112,9 +112,9 @@ def _start(
     address: str | None,
     device: str,
 ) -> "Predictions":
-    from farzoo.workflows.predict import predict_files
-    from farzoo.workflows.spread import predict_on_ray
-    from farzoo.workflows.tiles import map_tiles
+    from farzoo.api.predict import predict_files
+    from farzoo.api.ray import predict_on_ray
+    from farzoo.api.tiles import map_tiles
 
     if tile is not None:
         if address is not None or len(paths) > 1:

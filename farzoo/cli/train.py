@@ -41,9 +41,9 @@ def train(
     as_json: common.Json = False,
 ) -> None:
     """Train a recipe on your images, or on its synthetic sample."""
-    from farzoo.workflows.train import is_follower
+    from farzoo.api.train import is_worker
 
-    if is_follower():
+    if is_worker():
         log.setLevel(logging.ERROR)
         display.set(None)
     trained = farzoo.train(
@@ -58,7 +58,7 @@ def train(
         time_limit=time_limit,
         report=report,
     )
-    if is_follower():
+    if is_worker():
         return
     _print_summary(trained.metrics, as_json)
     place = shlex.quote(trained.folder.as_posix())
@@ -68,7 +68,7 @@ def train(
 
 
 def mention_report(folder: Path) -> None:
-    from farzoo.workflows.runs import REPORT
+    from farzoo.runs.folder import REPORT
 
     if (folder / REPORT).exists():
         err.print(f"The report is {folder / REPORT}", soft_wrap=True)

@@ -13,7 +13,7 @@ from PIL import Image, JpegImagePlugin
 
 from farzoo.data.fingerprints import THUMBNAIL_SIDE, Fingerprints, file_digest, short_digest
 from farzoo.data.formats import ImageError, open_image
-from farzoo.data.images import Decoding, to_rgb
+from farzoo.data.images import InputSpec, to_rgb
 from farzoo.data.neighbours import distinct_neighbours
 from farzoo.data.threads import map_in_threads
 
@@ -24,7 +24,7 @@ _THUMBNAIL_ERROR = 4
 """The most that saving and resizing change a thumbnail, as the RMS in grey levels."""
 
 
-def find_copies(fingerprints: Fingerprints, decoding: Decoding) -> NDArray[np.int64]:
+def find_copies(fingerprints: Fingerprints, spec: InputSpec) -> NDArray[np.int64]:
     """Pairs of rows, from fingerprints of different files."""
     near = distinct_neighbours(_invariants(fingerprints.thumbnails), np.arange(len(fingerprints)))
     proposed, left = [], np.full(len(fingerprints), _PROPOSALS)
@@ -35,7 +35,7 @@ def find_copies(fingerprints: Fingerprints, decoding: Decoding) -> NDArray[np.in
 
     def is_proven(place: int) -> bool:
         has_look_alikes = near.background[place] < 2 * _THUMBNAIL_ERROR
-        return _are_copies(fingerprints.take(near.pairs[place]), decoding, has_look_alikes)
+        return _are_copies(fingerprints.take(near.pairs[place]), spec, has_look_alikes)
 
     return near.pairs[proposed][list(map_in_threads(is_proven, proposed))].reshape(-1, 2)
 
@@ -53,13 +53,13 @@ def _invariants(thumbnails: NDArray[np.uint8]) -> NDArray[np.float32]:
     return np.concatenate([(one[:, rows, columns] + one[:, columns, rows]) * weights for one in spectra])
 
 
-def _are_copies(pair: Fingerprints, decoding: Decoding, has_look_alikes: bool) -> bool:
+def _are_copies(pair: Fingerprints, spec: InputSpec, has_look_alikes: bool) -> bool:
     small, other_small = map(Image.fromarray, pair.thumbnails)
     errors = [_rms(_difference(_turned(small, turn), other_small)) for turn in _TURNS]
     if min(errors) > _THUMBNAIL_ERROR:
         return False
     try:
-        one, other = (_Photo(*file, decoding) for file in zip(pair.paths, pair.digests, strict=True))
+        one, other = (_Photo(*file, spec) for file in zip(pair.paths, pair.digests, strict=True))
     except (ImageError, OSError):  # an earlier run's file has gone
         return False
     turn = _TURNS[int(np.argmin(errors))]
@@ -75,7 +75,7 @@ def _are_copies(pair: Fingerprints, decoding: Decoding, has_look_alikes: bool) -
 class _Photo:
     """A file's pixels at full resolution, and how it was compressed."""
 
-    def __init__(self, path: Path, digest: int, decoding: Decoding) -> None:
+    def __init__(self, path: Path, digest: int, spec: InputSpec) -> None:
         content = path.read_bytes()
         if short_digest(file_digest(io.BytesIO(content))) != digest:
             raise ImageError("the file has changed")
@@ -83,7 +83,7 @@ class _Photo:
             self.jpeg = opened.image if isinstance(opened.image, JpegImagePlugin.JpegImageFile) else None
             if self.jpeg:
                 self.jpeg.load()  # so that it is not decoded at a reduced size
-            self.image = to_rgb(opened, decoding)
+            self.image = to_rgb(opened, spec)
 
     def is_saved_from(self, source: Image.Image) -> bool:
         """Whether saving `source` as this file was saved gives exactly its pixels."""

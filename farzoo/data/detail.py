@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 from scipy.stats import rankdata
 
-from farzoo.data.images import Decoding, decode
+from farzoo.data.images import InputSpec, decode
 from farzoo.data.table import ImageTable, each_kind_in_turn
 from farzoo.data.threads import map_in_threads
 from farzoo.progress import progress
@@ -32,7 +32,7 @@ _NETWORKS_NEED = 2
 
 
 def sizes_for_detail(
-    table: ImageTable, sizes: NDArray[np.int32], decoding: Decoding, largest: int
+    table: ImageTable, sizes: NDArray[np.int32], spec: InputSpec, largest: int
 ) -> dict[str, tuple[int, int]]:
     """The labels that seem to need a larger input than `decoding`'s, each with that height and width.
 
@@ -41,12 +41,12 @@ def sizes_for_detail(
     height, width = np.median(sizes, axis=0)
     height, width = min(height, _MAX_ASPECT * width), min(width, _MAX_ASPECT * height)
     finest = np.array([height, width]) * min(1, largest / math.sqrt(height * width))
-    least_scale = _WORTHWHILE * math.sqrt(decoding.height * decoding.width / finest.prod())
+    least_scale = _WORTHWHILE * math.sqrt(spec.height * spec.width / finest.prod())
     if least_scale > 1:
         return {}
 
     sample = table.take(each_kind_in_turn(table.targets)[:_MOST_IMAGES])
-    close = decoding.model_copy(update=dict(zip(("height", "width"), _whole(finest), strict=True)))
+    close = spec.model_copy(update=dict(zip(("height", "width"), _whole(finest), strict=True)))
     spots = []
     with progress("Looking for fine detail", len(sample)) as advance:
         for found in map_in_threads(lambda path: _spots(decode(path, close)), sample.paths):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from farzoo.data.copies import find_copies
 from farzoo.data.fingerprints import Fingerprints
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.data.shots import find_shots
 from farzoo.data.table import ImageTable
 
@@ -82,12 +82,12 @@ def hold_out(
     return HeldOut(replace(table, groups=group_names(table, groups)).take(kept), kept, near[kept])
 
 
-def find_matches(fingerprints: Fingerprints, decoding: Decoding) -> Matches:
+def find_matches(fingerprints: Fingerprints, spec: InputSpec) -> Matches:
     """The result does not depend on the order of the rows."""
     digests, files = np.unique(fingerprints.digests, return_index=True)
     files = files[digests != 0]
     distinct = fingerprints.take(files)
-    copies = [_as_pairs(first_rows(fingerprints.digests)), files[find_copies(distinct, decoding)]]
+    copies = [_as_pairs(first_rows(fingerprints.digests)), files[find_copies(distinct, spec)]]
     pairs, strengths = find_shots(distinct)
     order = np.argsort(-strengths, kind="stable")
     return Matches(

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from farzoo.data.decoding import Decoding, sample_type
 from farzoo.data.formats import (
     ImageError,
     NoDataError,
@@ -22,6 +21,7 @@ from farzoo.data.formats import (
     opaque_value,
     open_image,
 )
+from farzoo.data.input_spec import InputSpec, sample_type
 from farzoo.data.nodata import FILL, MIN_COVERAGE, WHOLE_ENOUGH, in_any_band, undeclared_fill
 from farzoo.data.threads import map_in_threads
 from farzoo.data.values import Scale, check_8_bit, check_level, check_range, sampled, scale_for
@@ -29,8 +29,8 @@ from farzoo.data.walk import find_images
 
 __all__ = [
     "Decoded",
-    "Decoding",
     "ImageError",
+    "InputSpec",
     "Source",
     "decode",
     "decode_all",
@@ -66,30 +66,30 @@ class Decoded:
     """Why the image needs review, whatever its scores are."""
 
 
-def decode(source: Source, decoding: Decoding) -> NDArray[np.uint8]:
+def decode(source: Source, spec: InputSpec) -> NDArray[np.uint8]:
     """The whole image, squashed to height x width x 3. Raises ImageError."""
-    return _decode(source, decoding).pixels
+    return _decode(source, spec).pixels
 
 
-def decode_all(sources: Iterable[Source], decoding: Decoding) -> Iterator[NDArray[np.uint8] | ImageError]:
+def decode_all(sources: Iterable[Source], spec: InputSpec) -> Iterator[NDArray[np.uint8] | ImageError]:
     """Each source's pixels or its error, in order. Holds only a few images at a time."""
-    return (one.pixels if isinstance(one, Decoded) else one for one in decode_with_hints(sources, decoding))
+    return (one.pixels if isinstance(one, Decoded) else one for one in decode_with_hints(sources, spec))
 
 
-def decode_with_hints(sources: Iterable[Source], decoding: Decoding) -> Iterator[Decoded | ImageError]:
+def decode_with_hints(sources: Iterable[Source], spec: InputSpec) -> Iterator[Decoded | ImageError]:
     def attempt(source: Source) -> Decoded | ImageError:
         try:
-            return _decode(source, decoding)
+            return _decode(source, spec)
         except ImageError as error:
             return ImageError(str(error))  # without the traceback, which holds the pixels
 
     return map_in_threads(attempt, sources)
 
 
-def _decode(source: Source, decoding: Decoding) -> Decoded:
+def _decode(source: Source, spec: InputSpec) -> Decoded:
     def finish(opened: Opened) -> Decoded:
-        decoded = decode_opened(opened, decoding)
-        return replace(decoded, hint=_size_hint(opened, decoding) or decoded.hint)
+        decoded = decode_opened(opened, spec)
+        return replace(decoded, hint=_size_hint(opened, spec) or decoded.hint)
 
     if isinstance(source, np.ndarray):
         with image_errors():
@@ -114,41 +114,41 @@ def _from_array(array: NDArray[Any]) -> Opened:
     return replace(opened, find_nodata=lambda _: in_any_band(np.atleast_3d(np.ma.getmaskarray(array))))
 
 
-def _size_hint(opened: Opened, decoding: Decoding) -> str | None:
-    if decoding.trained_sides is None:
+def _size_hint(opened: Opened, spec: InputSpec) -> str | None:
+    if spec.trained_sides is None:
         return None
-    usual, large = decoding.trained_sides
+    usual, large = spec.trained_sides
     factor = _FAR_LARGER_FROM_CAMERA if opened.camera else _FAR_LARGER
     if math.prod(opened.size) < (factor * large) ** 2:
         return None
     return f"far larger than the training images; to map it, use --tile {usual}"
 
 
-def decode_opened(opened: Opened, decoding: Decoding) -> Decoded:
-    image, hint = _convert(opened, decoding)
-    return Decoded(resized(image, decoding), hint)
+def decode_opened(opened: Opened, spec: InputSpec) -> Decoded:
+    image, hint = _convert(opened, spec)
+    return Decoded(resized(image, spec), hint)
 
 
-def to_rgb(opened: Opened, decoding: Decoding) -> Image.Image:
+def to_rgb(opened: Opened, spec: InputSpec) -> Image.Image:
     """The upright 8-bit image, not yet resized."""
-    return _convert(opened, decoding)[0]
+    return _convert(opened, spec)[0]
 
 
-def _convert(opened: Opened, decoding: Decoding) -> tuple[Image.Image, str | None]:
+def _convert(opened: Opened, spec: InputSpec) -> tuple[Image.Image, str | None]:
     image, hint = opened.image, None
     if image is None or opened.deep or opened.find_nodata:
-        image, hint = _from_samples(opened, decoding)
+        image, hint = _from_samples(opened, spec)
     else:
-        check_8_bit(decoding)
+        check_8_bit(spec)
         if image.width * image.height > _REDUCE_ABOVE_PIXELS:
-            side = max(decoding.width, decoding.height, 256)  # enough for a steady fingerprint
+            side = max(spec.width, spec.height, 256)  # enough for a steady fingerprint
             image.draft(None, (side, side))
         image = _flattened(image)
     return image.transpose(_UPRIGHT[opened.orientation]) if opened.orientation in _UPRIGHT else image, hint
 
 
-def resized(image: Image.Image, decoding: Decoding) -> NDArray[np.uint8]:
-    return np.array(image.resize((decoding.width, decoding.height), Image.Resampling.BILINEAR))
+def resized(image: Image.Image, spec: InputSpec) -> NDArray[np.uint8]:
+    return np.array(image.resize((spec.width, spec.height), Image.Resampling.BILINEAR))
 
 
 def _flattened(image: Image.Image) -> Image.Image:
@@ -180,11 +180,11 @@ def visible_values(samples: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray
     return sampled(colours, ~missing & (samples[..., -1] != 0) if has_alpha else ~missing)
 
 
-def _from_samples(opened: Opened, decoding: Decoding) -> tuple[Image.Image, str | None]:
+def _from_samples(opened: Opened, spec: InputSpec) -> tuple[Image.Image, str | None]:
     samples = np.atleast_3d(opened.samples())
     if samples.dtype == np.bool_:
         samples = samples.astype(np.uint8)
-    scale = scale_for(sample_type(samples.dtype), decoding)
+    scale = scale_for(sample_type(samples.dtype), spec)
     missing = nodata_pixels(opened, samples, scale.black)
     coverage = 1 - np.count_nonzero(missing) / missing.size
     if coverage < MIN_COVERAGE:
@@ -192,11 +192,11 @@ def _from_samples(opened: Opened, decoding: Decoding) -> tuple[Image.Image, str 
     hint = "partly nodata" if coverage < WHOLE_ENOUGH else None
 
     if samples.dtype == np.uint8:
-        check_8_bit(decoding)
+        check_8_bit(spec)
     else:
         if (values := visible_values(samples, missing)).size:
-            check_range(values, decoding)
-            hint = check_level(values, decoding) or hint
+            check_range(values, spec)
+            hint = check_level(values, spec) or hint
         scaled = scale.to_uint8(samples)
         if samples.shape[2] in (2, 4):
             scaled[..., -1] = Scale(0, opaque_value(samples)).to_uint8(samples[..., -1])

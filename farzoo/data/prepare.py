@@ -17,10 +17,10 @@ from farzoo.data.problems import (
     thin_splits,
     unreadable_files,
 )
+from farzoo.data.scan import Scan
 from farzoo.data.shortcuts import shortcuts
 from farzoo.data.splits import recorded_splits
 from farzoo.data.splitter import assign_splits
-from farzoo.data.survey import Survey
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 
@@ -37,28 +37,28 @@ class Prepared:
             raise FarzooError("\n".join([f"Cannot train on {self.table.source}.", *blocking]))
 
 
-def prepare(survey: Survey, earlier_split: Path | None = None, *, resuming: bool = False) -> Prepared:
+def prepare(scan: Scan, earlier_split: Path | None = None, *, resuming: bool = False) -> Prepared:
     """Completes the splits, keeping those that the data gives and then those of an earlier run."""
-    table, matches = survey.table, find_matches(survey.fingerprints, survey.decoding)
+    table, matches = scan.table, find_matches(scan.fingerprints, scan.spec)
     earlier = np.full(len(table), "", dtype=object)
     settled = table.splits
     if earlier_split is not None:
-        earlier = recorded_splits(table.names, survey.digests, earlier_split)
+        earlier = recorded_splits(table.names, scan.digests, earlier_split)
         # Faint matches come and go as images are added. They must not upset a split that allowed for shots.
         if resuming or earlier_split.with_name(fingerprints.FILE_NAME).exists():
             settled = np.where(np.isin(table.splits, ("val", "test")) | (earlier == ""), settled, earlier)
     groups = group_numbers(table, matches, settled)
-    splits = assign_splits(table, groups, earlier, list(survey.digests))
+    splits = assign_splits(table, groups, earlier, list(scan.digests))
     placed = replace(table, splits=splits)
 
-    usable = placed.take(survey.readable)
+    usable = placed.take(scan.readable)
     problems = [
-        *unreadable_files(placed, survey),
+        *unreadable_files(placed, scan),
         *(thin_splits(usable) if len(usable) else ()),
         *repeated_images(placed, matches.copies),
         *leaking_groups(placed, first_rows(table.groups)),
         *leaking_shots(placed, matches),
-        *shortcuts(placed, survey),
+        *shortcuts(placed, scan),
     ]
     if len(moved := table.names[(earlier != "") & (earlier != splits)]):
         message = (

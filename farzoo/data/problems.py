@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from farzoo.data.groups import Matches
 from farzoo.data.names import counted, listing
-from farzoo.data.survey import Survey
-from farzoo.data.table import SPLITS, UNKNOWN, ImageTable
+from farzoo.data.sample import UNKNOWN
+from farzoo.data.scan import Scan
+from farzoo.data.table import SPLITS, ImageTable
 from farzoo.data.walk import is_file
 
 RARE = 10
@@ -26,17 +27,17 @@ class Problem:
     """All the images that it concerns. The message may name only the first."""
 
 
-def unreadable_files(table: ImageTable, survey: Survey) -> Iterator[Problem]:
-    if not survey.unreadable:
+def unreadable_files(table: ImageTable, scan: Scan) -> Iterator[Problem]:
+    if not scan.unreadable:
         return
-    lines = [f"  {table.names[row]}: {cause}" for row, cause in survey.unreadable.items()]
+    lines = [f"  {table.names[row]}: {cause}" for row, cause in scan.unreadable.items()]
     if len(lines) > _FILES_LISTED:
         lines[_FILES_LISTED:] = [f"  and {len(lines) - _FILES_LISTED:,} more, which `check --json` lists"]
     advice = "Replace them, or take them out of the data."
-    if not any(is_file(table.paths[row]) for row in survey.unreadable):
+    if not any(is_file(table.paths[row]) for row in scan.unreadable):
         advice += " If they are in another folder, give it with --images."
-    heading = f"{counted(len(survey.unreadable), 'image')} of {len(table):,} cannot be read:"
-    names = tuple(table.names[list(survey.unreadable)])
+    heading = f"{counted(len(scan.unreadable), 'image')} of {len(table):,} cannot be read:"
+    names = tuple(table.names[list(scan.unreadable)])
     yield Problem("unreadable", "\n".join([heading, *lines, advice]), blocks=True, images=names)
 
 

@@ -7,25 +7,25 @@ from numpy.typing import NDArray
 
 from farzoo.data.names import listing
 from farzoo.data.problems import Problem
-from farzoo.data.survey import Survey
+from farzoo.data.scan import Scan
 from farzoo.data.table import ImageTable
 
 _MIN_IMAGES = 5
 _MIN_BALANCED_ACCURACY = 0.9
 
 
-def shortcuts(table: ImageTable, survey: Survey) -> Iterator[Problem]:
-    rows = survey.readable
+def shortcuts(table: ImageTable, scan: Scan) -> Iterator[Problem]:
+    rows = scan.readable
     targets = table.targets[rows]
     # With many kinds of defect, the camera may give away only that there is one.
     any_label = (targets == 1).any(axis=1)
     columns = {label: targets[:, index] for index, label in enumerate(table.labels)}
     columns["any label"] = any_label.astype(np.int8)
-    sides = np.sort(survey.sizes[rows].astype(np.int64), axis=1)
+    sides = np.sort(scan.sizes[rows].astype(np.int64), axis=1)
     traits = [
         ("Image size", sides[:, 0] << 32 | sides[:, 1]),
         ("Image size", np.log2(sides.prod(axis=1)).round()),  # for crops, no two of which are equal
-        ("The camera", survey.cameras[rows].astype(str)),
+        ("The camera", scan.cameras[rows].astype(str)),
     ]
     found: dict[str, dict[str, None]] = {}
     for trait, values in traits:

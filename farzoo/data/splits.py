@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from farzoo.data.scan import Scan
 from farzoo.data.spreadsheet import ENCODING, unescape, write_csv
-from farzoo.data.survey import Survey
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError
 
 
-def write_split(table: ImageTable, survey: Survey, path: Path, near: Iterable[str] = ()) -> None:
+def write_split(table: ImageTable, scan: Scan, path: Path, near: Iterable[str] = ()) -> None:
     """`near` names the test images that seem to show an object that the model learnt from."""
     labels = (";".join(table.labels_of(row)) for row in range(len(table)))
     flags = map(set(near).__contains__, table.names)
-    rows = zip(table.names, labels, table.splits, table.groups, survey.digests, flags, strict=True)
+    rows = zip(table.names, labels, table.splits, table.groups, scan.digests, flags, strict=True)
     write_csv(path, ("image", "labels", "split", "group", "digest", "near"), rows)
 
 

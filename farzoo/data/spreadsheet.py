@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
-from farzoo.files import Output
+from farzoo.files import OutputFile
 
 # Without the byte-order mark, Excel reads UTF-8 in the system's code page.
 ENCODING = "utf-8-sig"
@@ -44,7 +44,7 @@ def csv_writer(file: TextIO) -> CsvWriter:
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> Path:
     """Writes the whole file or none of it, and gives the path that was written."""
-    output = Output(path)
+    output = OutputFile(path)
     with (
         output.writing() as draft,
         draft.open("w", encoding=ENCODING, errors="backslashreplace", newline="") as file,

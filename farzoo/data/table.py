@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from farzoo.data.taxonomy import Taxonomy
 
 SPLITS = ("train", "val", "test")
-UNKNOWN = -1
 
 
 @dataclass(frozen=True, eq=False)

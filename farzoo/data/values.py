@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farzoo.data.decoding import Decoding, SampleType, sample_type
 from farzoo.data.formats import ImageError
+from farzoo.data.input_spec import InputSpec, SampleType, sample_type
 
 _PIXELS_SAMPLED = 10_000
 _NAMES = {"uint8": "8-bit", "integer": "deep integer", "float": "floating-point"}
@@ -44,15 +44,15 @@ class Scale:
 _FULL_SCALES = {"uint8": Scale(0, 255), "integer": Scale(0, 65535), "float": Scale(0, 1)}
 
 
-def scale_for(kind: SampleType, decoding: Decoding) -> Scale:
+def scale_for(kind: SampleType, spec: InputSpec) -> Scale:
     """Integers and floats share a scale if training had only one of the two: a cast changes no value."""
     scales = {
-        "integer": Scale(*decoding.integer_range, decoding.integer_gamma),
-        "float": Scale(*decoding.float_range, decoding.float_gamma),
+        "integer": Scale(*spec.integer_range, spec.integer_gamma),
+        "float": Scale(*spec.float_range, spec.float_gamma),
     }
     if kind == "uint8":
         return _FULL_SCALES[kind]
-    trained = [scales[one] for one in decoding.sample_types or () if one in scales]
+    trained = [scales[one] for one in spec.sample_types or () if one in scales]
     return trained[0] if len(trained) == 1 else scales[kind]
 
 
@@ -63,15 +63,15 @@ def sampled(colours: NDArray[Any], valid: NDArray[np.bool_]) -> NDArray[Any]:
     return values if len(values) else colours[valid]
 
 
-def check_8_bit(decoding: Decoding) -> None:
+def check_8_bit(spec: InputSpec) -> None:
     """An 8-bit image stands for a deep one only where the training images used their type's full scale."""
-    scales = [scale_for(kind, decoding) for kind in decoding.sample_types or ()]
+    scales = [scale_for(kind, spec) for kind in spec.sample_types or ()]
     if scales and not any(scale in _FULL_SCALES.values() for scale in scales):
         raise ImageError(f"an 8-bit image, but the model was trained on values of {scales[0]}; {_ADVICE}")
 
 
-def check_range(values: NDArray[Any], decoding: Decoding, most_outside: float = 0.5) -> None:
-    scale = scale_for(sample_type(values.dtype), decoding)
+def check_range(values: NDArray[Any], spec: InputSpec, most_outside: float = 0.5) -> None:
+    scale = scale_for(sample_type(values.dtype), spec)
     shares = scale.share(values.astype(np.float64))
     if ((shares > 1.25) | (shares < -0.25)).mean() > most_outside:
         raise ImageError(f"most of its values lie outside the model's range of {scale}")
@@ -82,32 +82,32 @@ def _reaches(shares: NDArray[np.float64], level: float) -> bool:
     return bool((shares >= level).mean() > 0.02)
 
 
-def check_level(values: NDArray[Any], decoding: Decoding) -> str | None:
+def check_level(values: NDArray[Any], spec: InputSpec) -> str | None:
     """Finds values on a smaller scale than the model's, such as 12 bits in 16, which would come out black.
 
     Raises ImageError where the type confirms it. Where it may be a dark image, gives a reason for review.
     """
     kind = sample_type(values.dtype)
-    scale = scale_for(kind, decoding)
+    scale = scale_for(kind, spec)
     values = values.astype(np.float64)
-    if decoding.dim_level == 0 or not values.any():
+    if spec.dim_level == 0 or not values.any():
         return None
     shares = scale.share(values)
     # Whole 8-bit levels come from an 8-bit image that was widened, however dark it is.
     if _reaches(shares, 1 / 4) or np.abs(shares * 255 - np.rint(shares * 255)).max() < 1e-4:
         return None
     mean = shares.mean()
-    if decoding.sample_types is None or decoding.dim_level is None:
+    if spec.sample_types is None or spec.dim_level is None:
         # Older models have this scale both after 8-bit and after full-range 16-bit training images.
         return TOO_DARK if scale == _FULL_SCALES["integer"] and mean < 1 / 16 else None
-    far_darker = mean < decoding.dim_level / 4 and not _reaches(shares, 1 / 16)
-    if kind in decoding.sample_types:
+    far_darker = mean < spec.dim_level / 4 and not _reaches(shares, 1 / 16)
+    if kind in spec.sample_types:
         fractions_for_counts = kind == "float" and scale.white >= 255 and np.abs(values).max() < 2
         if not (far_darker and fractions_for_counts):
             return TOO_DARK if far_darker else None
-    elif mean >= decoding.dim_level / 2:
-        return TOO_DARK if mean < decoding.dim_level else None
-    trained = " and ".join(_NAMES[one] for one in decoding.sample_types)
+    elif mean >= spec.dim_level / 2:
+        return TOO_DARK if mean < spec.dim_level else None
+    trained = " and ".join(_NAMES[one] for one in spec.sample_types)
     raise ImageError(
         f"nearly all its values are under {np.quantile(values, 0.98):.5g}, but the model was trained on "
         f"{trained} images and takes {scale} as black to white; {_ADVICE}"

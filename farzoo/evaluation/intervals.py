@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 from scipy.special import betaincinv, stdtrit
 from scipy.stats import rankdata
 
-from farzoo.data.table import UNKNOWN
+from farzoo.data.sample import UNKNOWN
 from farzoo.files import atomic_write
 from farzoo.registry.specs import Task
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from farzoo.data.table import UNKNOWN
+from farzoo.data.sample import UNKNOWN
 from farzoo.data.taxonomy import Taxonomy
 from farzoo.registry.specs import Task
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from farzoo.errors import FarzooError
 from farzoo.inference.exported import BATCH_SIZE, INPUT, OUTPUTS, Session
-from farzoo.model.finished import Model
+from farzoo.model.model import Model
 from farzoo.parts.contract import Backbone, Part
 
 _OPSET = 20

@@ -73,10 +73,10 @@ class Exported:
         verify_checksum(self._metadata[METADATA_KEY], path)
 
     def _fits_its_record(self) -> bool:
-        runtime, decoding = self.session.runtime, self.record.decoding
+        runtime, spec = self.session.runtime, self.record.decoding
         takes = [(one.name, one.type, one.shape[1:]) for one in runtime.get_inputs()]
         gives = [(one.name, one.shape[1:]) for one in runtime.get_outputs()]
-        return takes == [(INPUT, "tensor(uint8)", [decoding.height, decoding.width, 3])] and gives == list(
+        return takes == [(INPUT, "tensor(uint8)", [spec.height, spec.width, 3])] and gives == list(
             zip(OUTPUTS, ([len(self.record.labels)], []), strict=True)
         )
 

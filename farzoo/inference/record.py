@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from farzoo import checksum
 from farzoo.data.fingerprints import Digests
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.data.taxonomy import Taxonomy
 from farzoo.errors import FarzooError
 from farzoo.inference.decision import Decision
@@ -42,7 +42,7 @@ class Record(BaseModel, frozen=True):
     """The training images with each label."""
     taxonomy: tuple[tuple[str, str], ...] | None
     """Edges, as child and parent."""
-    decoding: Decoding
+    decoding: InputSpec
     """How an image becomes the input."""
     decision: Decision
     """How probabilities become labels."""

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from farzoo.data.table import UNKNOWN
+from farzoo.data.sample import UNKNOWN
 from farzoo.model.pipeline import to_probabilities
 from farzoo.registry.specs import Task
 

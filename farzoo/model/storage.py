@@ -12,12 +12,12 @@ from torch import Tensor
 
 from farzoo import checksum
 from farzoo.data.fingerprints import Digests
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.errors import FarzooError
 from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Predictor
 from farzoo.inference.record import EVIDENCE, Record, parse_record, read_digests, record_text, verify_checksum
-from farzoo.model.finished import Model, Scorer
+from farzoo.model.model import Model, Runner
 from farzoo.model.pipeline import assemble
 from farzoo.model.runtime import choose_runtime
 from farzoo.model.tensors import digest, restore, write_tensors
@@ -56,13 +56,13 @@ class Saved:
         }
         write_tensors(path, self.model.state_dict() | evidence, self.record.as_saved())
 
-    def scorer(self, device: str) -> Scorer:
+    def runner(self, device: str) -> Runner:
         runtime = choose_runtime(device, self.record.recipe.precision)
-        return Scorer(runtime.place(self.model).eval(), runtime)
+        return Runner(runtime.place(self.model).eval(), runtime)
 
     def predictor(self, device: str) -> Predictor:
-        scorer = self.scorer(device)
-        return Predictor(self.record, scorer, scorer.runtime.batch_size)
+        runner = self.runner(device)
+        return Predictor(self.record, runner, runner.runtime.batch_size)
 
 
 def _as_bytes(digests: Digests) -> np.ndarray:
@@ -70,7 +70,7 @@ def _as_bytes(digests: Digests) -> np.ndarray:
 
 
 def make_record(
-    model: Model, recipe: Recipe, decoding: Decoding, decision: Decision, *, synthetic: bool
+    model: Model, recipe: Recipe, spec: InputSpec, decision: Decision, *, synthetic: bool
 ) -> Record:
     context = model.pipeline.context
     origins = (getattr(module, "origin", None) for module in model.modules())
@@ -83,7 +83,7 @@ def make_record(
         labels=context.labels,
         counts=context.counts,
         taxonomy=context.taxonomy.edges if context.taxonomy else None,
-        decoding=decoding,
+        decoding=spec,
         decision=decision,
         plugins={plugin.name: f"{plugin.package}=={plugin.version}" for plugin in plugins},
         synthetic=synthetic,

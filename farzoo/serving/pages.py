@@ -17,7 +17,7 @@ _HEADERS = {
 
 def pages(api: dict[str, Any]) -> APIRouter:
     """The routes for people, and for the OpenAPI description `api`."""
-    loaders = [PackageLoader("farzoo.serving"), PackageLoader("farzoo.evaluation.report")]
+    loaders = [PackageLoader("farzoo.serving"), PackageLoader("farzoo.reports")]
     templates = Environment(loader=ChoiceLoader(loaders), autoescape=True)
     templates.globals |= {"api": api, "version": api["info"]["version"]}
     drop_html = templates.get_template("drop.html").render(title="Label a photo")

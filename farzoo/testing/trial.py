@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from farzoo.data.table import UNKNOWN
+from farzoo.data.sample import UNKNOWN
 from farzoo.data.taxonomy import Taxonomy
 from farzoo.parts.build import build_part
 from farzoo.parts.contract import Context, Shapes
@@ -16,7 +16,7 @@ from farzoo.parts.views import Views
 from farzoo.registry.catalog import Entry
 from farzoo.registry.specs import Signal, Task
 from farzoo.registry.validation import Slot
-from farzoo.training.feed import FeedRows
+from farzoo.training.features import LoaderRows
 
 # No two axes have the same length, so that a part cannot mistake one for another and still pass.
 LABELS = ("birch", "moss", "oak", "pine", "spruce")
@@ -94,7 +94,7 @@ class Trial:
     @torch.no_grad()
     def train(self, part: Any) -> None:
         """Changes the part as training would. Weights that start at zero would hide most faults."""
-        every_row = FeedRows(
+        every_row = LoaderRows(
             lambda items: self.features(torch.tensor([row for row, _ in items], dtype=torch.long)),
             [(row, 0) for row in range(ROWS)],
         )

@@ -10,11 +10,11 @@ import torch
 
 from farzoo.registry.recipe import Stage
 from farzoo.training.cache import NoCache
-from farzoo.training.descent import Descent
-from farzoo.training.finishing import novelty_examples
-from farzoo.training.job import Job
+from farzoo.training.calibration import novelty_examples
+from farzoo.training.context import TrainingContext
+from farzoo.training.distributed import SINGLE_PROCESS
+from farzoo.training.loop import TrainingLoop
 from farzoo.training.plan import StagePlan
-from farzoo.training.team import ALONE
 
 Stages = dict[str, Stage]
 
@@ -55,32 +55,32 @@ class Costs:
         return total + self.forward * (self.val + self.novelty_examples) * tuned
 
 
-def measure(plans: Sequence[StagePlan], job: Job) -> Costs:
+def measure(plans: Sequence[StagePlan], ctx: TrainingContext) -> Costs:
     """Times one batch of each stage, on copies of the parts."""
-    job, plans = replace(job, cache=NoCache(), team=ALONE), deepcopy(plans)
-    rows = (job.train * 2)[: job.runtime.batch_size // 2]
-    backbone = job.runtime.place(plans[0].pipeline.backbone)
+    ctx, plans = replace(ctx, cache=NoCache(), process_group=SINGLE_PROCESS), deepcopy(plans)
+    rows = (ctx.train * 2)[: ctx.runtime.batch_size // 2]
+    backbone = ctx.runtime.place(plans[0].pipeline.backbone)
 
     @torch.no_grad()
     def forward() -> None:
-        with job.runtime.autocast():
-            backbone(job.pixels[rows])[-1].sum().item()
+        with ctx.runtime.autocast():
+            backbone(ctx.images[rows])[-1].sum().item()
 
     whole = min(_seconds(forward) for _ in range(2)) / len(rows)  # the first call sets up the kernels
     stages = {
-        plan.name: _cost(plan, job, rows) if plan.by_gradient else StageCost(whole, 0) for plan in plans
+        plan.name: _cost(plan, ctx, rows) if plan.by_gradient else StageCost(whole, 0) for plan in plans
     }
-    return Costs(stages, whole, len(job.train), len(job.val), novelty_examples(job))
+    return Costs(stages, whole, len(ctx.train), len(ctx.val), novelty_examples(ctx))
 
 
-def _cost(plan: StagePlan, job: Job, rows: list[int]) -> StageCost:
-    job.runtime.place(plan.pipeline)
-    descent, items = Descent(replace(plan, views=None), job), [(row, 0) for row in rows]
+def _cost(plan: StagePlan, ctx: TrainingContext, rows: list[int]) -> StageCost:
+    ctx.runtime.place(plan.pipeline)
+    loop, items = TrainingLoop(replace(plan, views=None), ctx), [(row, 0) for row in rows]
     front = sum(
-        _seconds(lambda source=source: source(items)[0].sum().item()) for source in descent.feed.stored
+        _seconds(lambda source=source: source(items)[0].sum().item()) for source in loop.loader.cached
     )
-    descent.learners.train()
-    step = min(_seconds(lambda: descent.step(items).item()) for _ in range(2))
+    loop.trainable_modules.train()
+    step = min(_seconds(lambda: loop.step(items).item()) for _ in range(2))
     return StageCost(front / len(rows), step / len(rows))
 
 

@@ -12,8 +12,8 @@ from farzoo.model.calibration import Calibration
 from farzoo.model.pipeline import Pipeline, assemble
 from farzoo.parts.resampling import grouped_folds
 from farzoo.registry.recipe import Recipe
-from farzoo.training.feed import Feed
-from farzoo.training.job import Job
+from farzoo.training.context import TrainingContext
+from farzoo.training.features import FeatureLoader
 from farzoo.training.plan import StagePlan, plan_stages
 from farzoo.training.trainer import Trainer
 
@@ -23,16 +23,18 @@ _SHARE_OF_EPOCHS = 1 / 3
 _FEWEST_STEPS = 150
 
 
-def out_of_fold(recipe: Recipe, untrained: Pipeline, job: Job, learnable: Sequence[int]) -> Tensor:
+def out_of_fold(
+    recipe: Recipe, untrained: Pipeline, ctx: TrainingContext, learnable: Sequence[int]
+) -> Tensor:
     """Calibrated probabilities for every row of the job, each from a fold that learnt nothing of its group.
 
     Only the targets of the rows in `learnable` are read. `untrained` lends its backbone, which stays frozen:
     one that was tuned on these images would have memorised their labels, and tuning it in each fold is dear.
     """
     rows = torch.tensor(learnable, dtype=torch.long)
-    targets = torch.zeros_like(job.targets).index_copy(0, rows, job.targets[rows])
-    torch.manual_seed(job.seed_for("folds"))
-    folds = grouped_folds(targets, job.groups, FOLDS)
+    targets = torch.zeros_like(ctx.targets).index_copy(0, rows, ctx.targets[rows])
+    torch.manual_seed(ctx.seed_for("folds"))
+    folds = grouped_folds(targets, ctx.groups, FOLDS)
     if len(folds[rows].unique()) < 2:
         raise FarzooError(
             "Too few images or groups lie outside the test split to check one against another.\n"
@@ -42,29 +44,29 @@ def out_of_fold(recipe: Recipe, untrained: Pipeline, job: Job, learnable: Sequen
     for fold in folds.unique().tolist():
         held_out = (folds == fold).nonzero()[:, 0].tolist()
         # With no validation split, the held-out images do not even choose the epoch.
-        part = replace(job, targets=targets, train=rows[folds[rows] != fold].tolist(), val=[])
+        part = replace(ctx, targets=targets, train=rows[folds[rows] != fold].tolist(), val=[])
         plan = _train_fold(recipe, untrained, part, f"fold {fold + 1}")
-        scores[held_out] = Feed(plan, part, "head", keep_in_memory=False).scores(held_out, "Scoring")
+        scores[held_out] = FeatureLoader(plan, part, "head", keep_in_memory=False).scores(held_out, "Scoring")
     calibration = Calibration(untrained.context.task, targets.shape[1])
     calibration.fit(scores[rows], targets[rows])
     return calibration(scores)
 
 
-def _train_fold(recipe: Recipe, untrained: Pipeline, job: Job, title: str) -> StagePlan:
+def _train_fold(recipe: Recipe, untrained: Pipeline, ctx: TrainingContext, title: str) -> StagePlan:
     """Gives a plan that holds the whole trained pipeline."""
-    torch.manual_seed(job.seed_for(title))
-    counts = tuple((job.targets[job.train] == 1).sum(dim=0).tolist())
+    torch.manual_seed(ctx.seed_for(title))
+    counts = tuple((ctx.targets[ctx.train] == 1).sum(dim=0).tolist())
     context = replace(untrained.context, counts=counts)
-    pipeline = assemble(recipe.slots(), job.pixels.size, context, {"backbone": untrained.backbone})
+    pipeline = assemble(recipe.slots(), ctx.images.size, context, {"backbone": untrained.backbone})
     # Cut the backbone where training did, so that the front that it cached is of use.
     cuts = plan_stages(recipe, pipeline)[0].cuts
     plans = [
         replace(plan, name=f"{title}, {plan.name}", cuts=cuts)
-        for plan in plan_stages(_quick(recipe, len(job.train)), pipeline)
+        for plan in plan_stages(_quick(recipe, len(ctx.train)), pipeline)
     ]
     if not plans:
         raise FarzooError(f"In '{recipe.name}' only the backbone learns. Review with another recipe's model.")
-    Trainer(pipeline, plans, job).train()
+    Trainer(pipeline, plans, ctx).train()
     return replace(plans[-1], pipeline=pipeline)
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from farzoo.data.table import UNKNOWN
+from farzoo.data.sample import UNKNOWN
 from farzoo.model.runtime import Runtime
 from farzoo.parts.contract import Context
 from farzoo.registry.recipe import Stage
@@ -54,7 +54,9 @@ class Criterion(nn.Module):
 def make_optimizer(plan: StagePlan, runtime: Runtime) -> torch.optim.Optimizer:
     stage = plan.stage
     kinds: dict[tuple[float, bool], list[Tensor]] = {}
-    peaks = {parameter: peak for module, peak in plan.learners() for parameter in module.parameters()}
+    peaks = {
+        parameter: peak for module, peak in plan.trainable_modules() for parameter in module.parameters()
+    }
     for parameter, peak in peaks.items():
         kinds.setdefault((peak, parameter.ndim > 1), []).append(parameter)
     groups = [

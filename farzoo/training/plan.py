@@ -32,7 +32,7 @@ class StagePlan:
     cuts: list[int]
     """The most of them that any stage trains. What lies before is computed once for all stages."""
 
-    def learners(self) -> list[tuple[nn.Module, float]]:
+    def trainable_modules(self) -> list[tuple[nn.Module, float]]:
         """The modules that learn by gradient, each with its highest learning rate."""
         members, stage = self.pipeline.backbone.members(), self.stage
         rates = _for_each(members, stage.backbone_lr or stage.lr, f"stages.{self.name}.backbone_lr")
@@ -77,7 +77,7 @@ def plan_stages(recipe: Recipe, pipeline: Pipeline) -> list[StagePlan]:
             depths = _for_each(members, stage.backbone_depth, f"stages.{name}.backbone_depth")
             learning = list(map(_open_blocks, members, depths))
         plans.append(StagePlan(name, stage, seen, views or None, fitted, by_gradient, learning, []))  # type: ignore[arg-type]
-        plans[-1].learners()  # refuses rates that do not fit the members
+        plans[-1].trainable_modules()  # refuses rates that do not fit the members
         opened = list(map(max, opened, learning))
     if untrained:
         slot = min(untrained)

@@ -7,30 +7,36 @@ import torch
 from torch import Tensor, nn
 
 from farzoo.evaluation.metrics import HEADLINE
-from farzoo.model.heat import heat_maps
+from farzoo.model.heat_maps import heat_maps
 from farzoo.model.pipeline import Pipeline
 from farzoo.model.tensors import restore, under
 from farzoo.progress import log, progress
 from farzoo.registry.recipe import SlotName
 from farzoo.training.checkpoint import Checkpoint, Epoch, Position
-from farzoo.training.descent import Descent
-from farzoo.training.feed import Feed, FeedRows, Viewer
-from farzoo.training.job import Job
+from farzoo.training.context import TrainingContext
+from farzoo.training.features import Augmenter, FeatureLoader, LoaderRows
+from farzoo.training.loop import TrainingLoop
 from farzoo.training.plan import StagePlan
 
 
 class Trainer:
     def __init__(
-        self, pipeline: Pipeline, plans: Sequence[StagePlan], job: Job, checkpoint: Checkpoint | None = None
+        self,
+        pipeline: Pipeline,
+        plans: Sequence[StagePlan],
+        ctx: TrainingContext,
+        checkpoint: Checkpoint | None = None,
     ) -> None:
-        self.pipeline, self.plans, self.job, self.checkpoint = pipeline, plans, job, checkpoint
+        self.pipeline, self.plans, self.ctx, self.checkpoint = pipeline, plans, ctx, checkpoint
         self.history: list[Epoch] = []
 
     def train(self) -> list[Epoch]:
         """Trains the pipeline in place, going on from the checkpoint if there is one."""
-        position, saved = self.job.team.tell(self.checkpoint.load() if self.checkpoint else (Position(), {}))
+        position, saved = self.ctx.process_group.broadcast(
+            self.checkpoint.load() if self.checkpoint else (Position(), {})
+        )
         self.history = position.history
-        self.job.runtime.place(self.pipeline)
+        self.ctx.runtime.place(self.pipeline)
         if saved:
             restore(self._changed(position), under("weights.", saved))
             log.info(
@@ -45,74 +51,72 @@ class Trainer:
         return self.history
 
     def _stage(self, plan: StagePlan, position: Position, saved: dict[str, Tensor]) -> None:
-        self.job.runtime.place(plan.pipeline).eval()
+        self.ctx.runtime.place(plan.pipeline).eval()
         if plan.views:
-            self.job.runtime.place(plan.views)
+            self.ctx.runtime.place(plan.views)
         if position.epoch == 0:
             self._prepare_views(plan)
             for slot in plan.fitted:
                 self._fit(plan, slot)
         if plan.by_gradient:
-            descent = Descent(plan, self.job)
+            loop = TrainingLoop(plan, self.ctx)
             if position.epoch:
-                descent.load_state(saved, position.descent)
+                loop.load_state(saved, position.descent)
             saved.clear()
-            self._descend(descent, position)
+            self._run_epochs(loop, position)
 
     def _prepare_views(self, plan: StagePlan) -> None:
         def heat(images: Tensor) -> Tensor:
-            with self.job.runtime.autocast():
+            with self.ctx.runtime.autocast():
                 return heat_maps(plan.pipeline, images)
 
         if plan.views:
-            plain = Viewer(self.job, None)
-            images = FeedRows(lambda items: plain(items)[0], [(row, 0) for row in self.job.train])
-            plan.views.prepare(heat, images, self.job.targets[self.job.train])
-            self.job.team.agree_on_buffers(plan.views)
+            plain = Augmenter(self.ctx, None)
+            images = LoaderRows(lambda items: plain(items)[0], [(row, 0) for row in self.ctx.train])
+            plan.views.prepare(heat, images, self.ctx.targets[self.ctx.train])
+            self.ctx.process_group.broadcast_buffers(plan.views)
 
     def _fit(self, plan: StagePlan, slot: SlotName) -> None:
-        feed = Feed(plan, self.job, slot)
+        loader = FeatureLoader(plan, self.ctx, slot)
         items = [
             (row, view)
             for view in range(plan.stage.cached_views if plan.views else 1)
-            for row in self.job.train
+            for row in self.ctx.train
         ]
-        feed.precompute(items)
+        loader.precompute(items)
         rows, start, part = [row for row, _ in items], time.perf_counter(), plan.pipeline.parts[slot]
-        torch.manual_seed(self.job.seed_for(plan.name, slot))
+        torch.manual_seed(self.ctx.seed_for(plan.name, slot))
         with torch.no_grad():
-            part.fit(FeedRows(feed, items), self.job.targets[rows], self.job.groups[rows])
-        self.job.team.agree_on_buffers(self.job.runtime.place(part))
+            part.fit(LoaderRows(loader, items), self.ctx.targets[rows], self.ctx.groups[rows])
+        self.ctx.process_group.broadcast_buffers(self.ctx.runtime.place(part))
         log.info(
             f"{plan.name}: fitted the {slot} '{part.origin.name}' in {time.perf_counter() - start:.1f} s"
         )
 
-    def _descend(self, descent: Descent, position: Position) -> None:
-        plan = descent.plan
+    def _run_epochs(self, loop: TrainingLoop, position: Position) -> None:
+        plan = loop.plan
         epochs = range(position.epoch + 1, plan.stage.epochs + 1)
-        needed = {item for epoch in epochs[: plan.stage.cached_views] for item in descent.items(epoch)}
-        descent.feed.precompute([*sorted(needed), *((row, 0) for row in self.job.val)])
+        needed = {item for epoch in epochs[: plan.stage.cached_views] for item in loop.items(epoch)}
+        loop.loader.precompute([*sorted(needed), *((row, 0) for row in self.ctx.val)])
         if position.epoch == 0 and self._starts_trained(position.stage):
-            self._validate(
-                descent, 0, None, time.perf_counter()
-            )  # so that a stage can never make things worse
+            self._validate(loop, 0, None, time.perf_counter())  # so that a stage can never make things worse
         title = f"Stage {position.stage + 1}/{len(self.plans)}: {plan.name}"
-        with progress(title, len(epochs) * len(descent.places)) as advance:
+        with progress(title, len(epochs) * len(loop.places)) as advance:
             for epoch in epochs:
                 start = time.perf_counter()
-                self._validate(descent, epoch, descent.epoch(epoch, advance), start)
+                self._validate(loop, epoch, loop.epoch(epoch, advance), start)
                 if epoch < plan.stage.epochs and self.checkpoint and self.checkpoint.is_due:
-                    tensors, values = descent.state()
+                    tensors, values = loop.state()
                     self._save(Position(stage=position.stage, epoch=epoch, descent=values), tensors)
-        descent.keep_best()
+        loop.keep_best()
 
     def _starts_trained(self, index: int) -> bool:
         earlier = {id(plan.pipeline.parts[slot]) for plan in self.plans[:index] for slot in plan.stage.learn}
         return id(self.plans[index].pipeline.classifier) in earlier
 
-    def _validate(self, descent: Descent, epoch: int, loss: float | None, start: float) -> None:
-        plan = descent.plan
-        val_loss, score = descent.validate()
+    def _validate(self, loop: TrainingLoop, epoch: int, loss: float | None, start: float) -> None:
+        plan = loop.plan
+        val_loss, score = loop.validate()
         seconds = time.perf_counter() - start
         self.history.append(
             Epoch(
@@ -125,7 +129,7 @@ class Trainer:
             )
         )
         if loss is not None:
-            scored = "" if score is None else f", validation {HEADLINE[descent.task]} {score:.4f}"
+            scored = "" if score is None else f", validation {HEADLINE[loop.task]} {score:.4f}"
             log.info(
                 f"{plan.name}: epoch {epoch}/{plan.stage.epochs}, loss {loss:.4f}{scored} ({seconds:.1f} s)"
             )

@@ -14,23 +14,23 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from farzoo.api.predict import write_csv_rows
 
 import farzoo
-from farzoo.data.images import Decoding, decode
+from farzoo.data.images import InputSpec, decode
 from farzoo.evaluation.metrics import headline
 from farzoo.exporting.quantise import Quantiser
 from farzoo.exporting.tracing import convert
 from farzoo.inference.decision import Decision
 from farzoo.inference.exported import BATCH_SIZE, Session
 from farzoo.inference.predictor import Predictor
-from farzoo.model.finished import Model
+from farzoo.model.model import Model
 from farzoo.model.pipeline import assemble
 from farzoo.model.storage import make_record
 from farzoo.parts import Context
 from farzoo.registry.resolve import resolve_recipe
-from farzoo.workflows.labelled import read_for
-from farzoo.workflows.models import find_model
-from farzoo.workflows.predict import write_csv_rows
+from farzoo.runs.labelled import read_for
+from farzoo.runs.models import find_model
 
 PEER = "vit_small_patch14_dinov2.lvd142m"
 PEER_SIDE = 224
@@ -67,14 +67,14 @@ def forms(model, data, folder):
 def peer(table):
     """The network with average pooling and a linear layer."""
     recipe = resolve_recipe("jujube-inception", {"backbone": {"name": PEER, "pretrained": False, "keep": 1}})
-    decoding, count = Decoding(height=PEER_SIDE, width=PEER_SIDE), len(table.labels)
+    spec, count = InputSpec(height=PEER_SIDE, width=PEER_SIDE), len(table.labels)
     context = Context("multi-label", table.labels, (1,) * count)
     model = Model(assemble(recipe.slots(), (PEER_SIDE, PEER_SIDE), context)).requires_grad_(False)
     model.novelty.fit(torch.rand(8, model.pipeline.backbone.output[0][0]), torch.arange(8), 8)
-    images = np.stack([decode(path, decoding) for path in table.paths[:2]])
+    images = np.stack([decode(path, spec) for path in table.paths[:2]])
     quantiser = Quantiser(convert(model, images)[0], images)
     decision = Decision(task="multi-label", thresholds=(0.5,) * count, margin=0)
-    record = make_record(model, recipe, decoding, decision, synthetic=False)
+    record = make_record(model, recipe, spec, decision, synthetic=False)
     return Predictor(record, Session(quantiser.model(quantiser.work).SerializeToString()), BATCH_SIZE)
 
 

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from fastai.vision import all as fastai
 
-from farzoo.data.input_spec import choose_decoding
+from farzoo.data.choose_input import choose_input_spec
 from farzoo.data.prepare import prepare
 from farzoo.data.read import read_table
-from farzoo.data.survey import survey
+from farzoo.data.scan import scan
 from farzoo.evaluation.metrics import headline
 
 NETWORK = "vit_small_patch14_dinov2.lvd142m"
@@ -26,7 +26,7 @@ SIDE, BATCH, UNFROZEN_EPOCHS = 224, 32, 4
 
 def split_table(data):
     table = read_table(data)
-    return prepare(table, survey(table, choose_decoding(table, 32, max_enlargement=1))).table
+    return prepare(table, scan(table, choose_input_spec(table, 32, max_enlargement=1))).table
 
 
 def learner(table, train, val):

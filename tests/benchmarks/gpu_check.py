@@ -19,8 +19,8 @@ from throughput import compare_throughput
 import farzoo
 from farzoo.evaluation.intervals import Scored
 from farzoo.model.runtime import choose_runtime
-from farzoo.workflows.runs import SCORES, open_run
-from farzoo.workflows.samples import sample_folder
+from farzoo.runs.folder import SCORES, open_run
+from farzoo.runs.samples import sample_folder
 
 RECIPES = {
     "jujube-farnet": {"training.backbone_depth": 1},

@@ -19,16 +19,16 @@ from farzoo.data.images import decode_all
 from farzoo.data.read import read_table
 from farzoo.data.splits import recorded_splits
 from farzoo.inference.record import read_record
-from farzoo.workflows.runs import SPLIT, open_run
+from farzoo.runs.folder import SPLIT, open_run
 
 
 @torch.no_grad()
-def features(paths, decoding):
+def features(paths, spec):
     network = timm.create_model("resnet50.a1_in1k", pretrained=True, num_classes=0)
     network.eval().to(memory_format=torch.channels_last)
     mean, std = (torch.tensor(network.pretrained_cfg[key]) for key in ("mean", "std"))
     batches = (
-        np.stack(list(decode_all(batch, decoding))) for batch in np.array_split(paths, len(paths) // 16 + 1)
+        np.stack(list(decode_all(batch, spec))) for batch in np.array_split(paths, len(paths) // 16 + 1)
     )
     return torch.cat(
         [network(((torch.tensor(batch) / 255 - mean) / std).permute(0, 3, 1, 2)) for batch in batches]

@@ -12,16 +12,16 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from farzoo.api.explain import look
 
 from farzoo.data.formats import ImageError
 from farzoo.data.limits import MAX_PIXELS
 from farzoo.evaluation.intervals import mean_interval
-from farzoo.evaluation.report.overlay import peak
-from farzoo.evaluation.report.page import photo
 from farzoo.model.storage import read_model
-from farzoo.workflows.explain import look
-from farzoo.workflows.labelled import read_for
-from farzoo.workflows.models import find_model
+from farzoo.reports.overlay import peak
+from farzoo.reports.page import photo
+from farzoo.runs.labelled import read_for
+from farzoo.runs.models import find_model
 
 
 def read_boxes(path):
@@ -44,7 +44,7 @@ def play(model, boxes, data, device):
     record = saved.record
     table = table.take(table.splits == "test").with_labels(record.labels, record.task)
     every_label = range(len(record.labels))
-    for row, seen in enumerate(look(saved.scorer(device), record, list(table.paths), every_label)):
+    for row, seen in enumerate(look(saved.runner(device), record, list(table.paths), every_label)):
         if isinstance(seen, ImageError):
             raise SystemExit(f"Cannot read {table.paths[row]}: {seen}")
         name, size = table.names[row], photo(table.paths[row], record.decoding, MAX_PIXELS).size

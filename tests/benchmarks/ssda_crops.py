@@ -13,11 +13,11 @@ from PIL import Image
 from farzoo.data.images import decode_all
 from farzoo.data.read import read_table
 from farzoo.inference.record import read_record
-from farzoo.model.heat import heat_maps
+from farzoo.model.heat_maps import heat_maps
 from farzoo.model.storage import read_model
 from farzoo.parts import build_part
-from farzoo.workflows.models import find_model
-from farzoo.workflows.samples import sample_folder
+from farzoo.runs.models import find_model
+from farzoo.runs.samples import sample_folder
 
 CROPS = 20
 KEPT = 0.95

@@ -18,21 +18,21 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.data.read import read_table
-from farzoo.data.survey import survey
+from farzoo.data.scan import scan
 from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Predictor
-from farzoo.model.finished import Model, Scorer
+from farzoo.model.model import Model, Runner
 from farzoo.model.pipeline import assemble
 from farzoo.model.runtime import Runtime, choose_runtime
 from farzoo.model.storage import make_record
 from farzoo.parts import Context
 from farzoo.registry.resolve import resolve_recipe
 from farzoo.training.cache import FeatureCache
-from farzoo.training.descent import Descent
-from farzoo.training.job import Job
-from farzoo.training.pixels import Pixels
+from farzoo.training.context import TrainingContext
+from farzoo.training.image_store import ImageStore
+from farzoo.training.loop import TrainingLoop
 from farzoo.training.plan import plan_stages
 
 BATCH = 16
@@ -108,26 +108,26 @@ def ours(table, network, size, epochs, runtime):
         "backbone": {"name": network, "pretrained": False, "keep": 1},
         "training": {"backbone_depth": 1},
     }
-    recipe, decoding = resolve_recipe("jujube-inception", changes), Decoding(height=size, width=size)
+    recipe, spec = resolve_recipe("jujube-inception", changes), InputSpec(height=size, width=size)
     context = Context("multi-label", table.labels, (1,) * len(table.labels))
     pipeline = runtime.place(assemble(recipe.slots(), (size, size), context))
     (plan,) = plan_stages(recipe, pipeline)
     model = Model(pipeline)
     model.novelty.fit(torch.rand(256, pipeline.backbone.output[0][0]), torch.arange(256), 256)
     decision = Decision(task="multi-label", thresholds=(0.5,) * len(table.labels), margin=0)
-    record = make_record(model, recipe, decoding, decision, synthetic=False)
-    predictor = Predictor(record, Scorer(runtime.place(model), runtime), runtime.batch_size)
+    record = make_record(model, recipe, spec, decision, synthetic=False)
+    predictor = Predictor(record, Runner(runtime.place(model), runtime), runtime.batch_size)
 
     def train(rows, epochs):
-        with Pixels(len(rows), (size, size), runtime) as pixels:
-            survey(rows, decoding, pixels.keep)
+        with ImageStore(len(rows), (size, size), runtime) as pixels:
+            scan(rows, spec, pixels.keep)
             every = list(range(len(rows)))
-            job = Job(
+            ctx = TrainingContext(
                 pixels, torch.tensor(rows.targets), torch.tensor(every), every, [], runtime, FeatureCache(), 0
             )
-            descent = Descent(plan, job)
+            loop = TrainingLoop(plan, ctx)
             for epoch in range(1, epochs + 1):
-                descent.epoch(epoch, lambda steps: None)
+                loop.epoch(epoch, lambda steps: None)
 
     return both_rates(table, epochs, runtime.device, train, lambda rows: predictor.predict(rows.paths))
 

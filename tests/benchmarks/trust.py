@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 import farzoo
-from farzoo.workflows.labelled import read_for
-from farzoo.workflows.models import find_model
+from farzoo.runs.labelled import read_for
+from farzoo.runs.models import find_model
 
 
 def main(reference, *others):

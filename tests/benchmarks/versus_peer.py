@@ -22,7 +22,7 @@ from fastai_peer import estimate
 import farzoo
 from farzoo.data.read import read_table
 from farzoo.evaluation.intervals import Scored
-from farzoo.workflows.runs import SCORES, safe_name
+from farzoo.runs.folder import SCORES, safe_name
 
 PREDICTED = 128
 
@@ -90,7 +90,7 @@ def main(sets, recipes, keep, estimate_peer):
         print(row(data, "fastai", peer, peer), flush=True)
         for recipe in recipes.split(","):
             run = folder / f"{data.name}-{safe_name(recipe)}"
-            own = kept(run.with_name(f"{run.name}.json"), lambda job=(recipe, data, run): ours(*job))
+            own = kept(run.with_name(f"{run.name}.json"), lambda ctx=(recipe, data, run): ours(*ctx))
             print(row(data, f"`{recipe}`", own, peer), flush=True)
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import farzoo
-from farzoo.training import feed
+from farzoo.training import features as loader
 from farzoo.training.cache import FeatureCache
 from farzoo_backbones.network import NetworkBackbone
 from tiny import NETWORK, shrunk
@@ -69,7 +69,7 @@ def test_features_from_other_farzoo_code_of_the_same_version_are_computed_anew(
     train(defects)
     (tmp_path / "added.py").write_text("")
     monkeypatch.setattr(farzoo, "__path__", [*farzoo.__path__, str(tmp_path)])
-    monkeypatch.setattr(feed, "_code", functools.cache(feed._code.__wrapped__))
+    monkeypatch.setattr(loader, "_code", functools.cache(loader._code.__wrapped__))
     assert train(defects)[1] == 60
 
 
@@ -99,8 +99,8 @@ def test_a_set_too_large_for_memory_and_the_cache_is_streamed(train, defects, mo
     held, _ = train(defects)
     monkeypatch.setenv("FARZOO_CACHE", str(tmp_path))
     monkeypatch.setenv("FARZOO_CACHE_GB", "0.00002")
-    monkeypatch.setattr("farzoo.training.feed.MEMORY_BYTES", 0)
-    monkeypatch.setattr("farzoo.training.pixels.MEMORY_BYTES", 0)
+    monkeypatch.setattr("farzoo.training.features.MEMORY_BYTES", 0)
+    monkeypatch.setattr("farzoo.training.image_store.MEMORY_BYTES", 0)
     streamed, computed = train(defects)
     assert computed > 60
     assert 0 < sum(entry.stat().st_size for entry in entries()) <= 20_000

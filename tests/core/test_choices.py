@@ -10,13 +10,13 @@ from PIL import Image
 import farzoo
 from farzoo import FarzooError
 from farzoo.data.detail import sizes_for_detail
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.data.read import read_table
 from farzoo.registry.resolve import resolve_recipe
+from farzoo.runs.request import make_request
+from farzoo.training import selection as choices
 from farzoo.training.budget import Costs, StageCost, ever_shorter
-from farzoo.training.descent import Descent
-from farzoo.workflows import choices
-from farzoo.workflows.requests import make_request
+from farzoo.training.loop import TrainingLoop
 from tiny import shrunk
 
 GENERAL = ["fast", "best", "edge"]
@@ -74,7 +74,7 @@ def draw_spots(folder, side):
 @pytest.mark.parametrize(("side", "needy"), [(2, True), (48, False)])
 def test_only_a_small_defect_asks_for_a_larger_input(side, needy, tmp_path):
     table = read_table(draw_spots(tmp_path, side))
-    sizes = sizes_for_detail(table, np.full((100, 2), 256), Decoding(height=48, width=48), 512)
+    sizes = sizes_for_detail(table, np.full((100, 2), 256), InputSpec(height=48, width=48), 512)
     assert ("spot" in sizes) == bool(sizes) == needy
     assert all(72 <= height == width <= 256 for height, width in sizes.values())
 
@@ -105,8 +105,8 @@ def slow_machine(monkeypatch):
     """At 160 pixels, an epoch of tuning takes about an hour, and the frozen features ten minutes."""
     measure = choices.measure
 
-    def slowly(plans, job):
-        real, area = measure(plans, job), np.prod(job.pixels.size) / 160**2
+    def slowly(plans, ctx):
+        real, area = measure(plans, ctx), np.prod(ctx.images.size) / 160**2
         assert all(cost.step > 0 for cost in real.stages.values())
         costs = {"head": StageCost(12 * area, 0), "tune": StageCost(0, 90 * area)}
         return Costs(costs, 0, real.train, real.val, real.novelty_examples)
@@ -139,7 +139,7 @@ def test_a_limit_that_nothing_fits_is_refused_with_one_that_would(defects, slow_
 def test_a_resumed_run_keeps_its_choices(defects, slow_machine, monkeypatch):
     whole = limited(defects, "1.5h", out="whole")
     with monkeypatch.context() as patch:
-        patch.setattr(Descent, "epoch", lambda *arguments: 1 / 0)
+        patch.setattr(TrainingLoop, "epoch", lambda *arguments: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             limited(defects, "1.5h", out="broken")
     monkeypatch.setattr(choices, "measure", None)

@@ -10,9 +10,9 @@ from farzoo.registry.catalog import catalog
 from farzoo.registry.resolve import resolve_recipe
 from farzoo.registry.tables import nest
 from farzoo.training.cache import FeatureCache
-from farzoo.training.descent import Descent
-from farzoo.training.job import Job
-from farzoo.training.pixels import Pixels
+from farzoo.training.context import TrainingContext
+from farzoo.training.image_store import ImageStore
+from farzoo.training.loop import TrainingLoop
 from farzoo.training.plan import plan_stages
 from tiny import shrunk
 
@@ -24,14 +24,14 @@ GRADIENT_RECIPES = [name for name in catalog().of_kind("recipe") if not name.sta
 @pytest.mark.parametrize("name", GRADIENT_RECIPES)
 def test_a_training_step_makes_no_stray_cpu_tensor(name, monkeypatch):
     """The meta device holds no values, but like a GPU it refuses to mix with CPU tensors."""
-    monkeypatch.setattr("farzoo.training.feed.describe", lambda part, without=(): part.origin.name)
+    monkeypatch.setattr("farzoo.training.features.describe", lambda part, without=(): part.origin.name)
     recipe = resolve_recipe(name, nest(shrunk(name)))
     cache = FeatureCache()
     cache.is_full = True
-    pixels = Pixels(4, (48, 48), META)
+    pixels = ImageStore(4, (48, 48), META)
     for row in range(4):
         pixels.keep(row, np.full((48, 48, 3), row, np.uint8))
-    job = Job(
+    ctx = TrainingContext(
         pixels, torch.eye(4, 3, dtype=torch.int8), torch.arange(4), [0, 1, 2, 3], [], META, cache, seed=0
     )
     for plan in plan_stages(recipe, assemble(recipe.slots(), (48, 48), CONTEXT)):
@@ -40,13 +40,13 @@ def test_a_training_step_makes_no_stray_cpu_tensor(name, monkeypatch):
             plan.views.prepare(
                 lambda images: torch.rand(len(images), 3, 2, 2),
                 torch.empty(4, 3, 48, 48),
-                job.targets,
+                ctx.targets,
             )
             META.place(plan.views)
-        descent = Descent(plan, job)
-        descent.learners.train()
-        assert descent.step([(0, 0), (1, 1), (2, 1)]).device.type == "meta"
-        assert all(parameter.grad is not None for parameter in descent.learners.parameters())
+        loop = TrainingLoop(plan, ctx)
+        loop.trainable_modules.train()
+        assert loop.step([(0, 0), (1, 1), (2, 1)]).device.type == "meta"
+        assert all(parameter.grad is not None for parameter in loop.trainable_modules.parameters())
 
 
 @pytest.mark.parametrize("name", ["jitter", "affine"])

@@ -17,9 +17,9 @@ from farzoo.data.read import SYNTHETIC_MARKER, read_table
 from farzoo.files import atomic_write, cache_folder, write_text
 from farzoo.inference.predictor import Predictor
 from farzoo.registry.resolve import resolve_recipe
+from farzoo.reports import drawing as report
+from farzoo.runs.samples import sample_folder
 from farzoo.training.trainer import Trainer
-from farzoo.workflows import report
-from farzoo.workflows.samples import sample_folder
 from tiny import shrunk
 
 SAVED = Path(__file__).parents[1] / "saved"

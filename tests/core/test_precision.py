@@ -5,11 +5,11 @@ import pytest
 import torch
 
 import farzoo
-from farzoo.model.heat import Sight
+from farzoo.model.heat_maps import Explainer
 from farzoo.model.runtime import choose_runtime
 from farzoo.model.storage import read_model
 from farzoo.parts import warp
-from farzoo.training.descent import Descent
+from farzoo.training.loop import TrainingLoop
 from farzoo_farnet.jitter import Jitter
 from tiny import picture, shrunk
 
@@ -35,15 +35,15 @@ def test_a_precision_is_never_emulated(monkeypatch, device, has, used):
 
 
 def test_a_bf16_run_resumes_and_predicts_in_fp32_on_a_cpu_without_it(defects, monkeypatch):
-    used, epoch = [], Descent.epoch
+    used, epoch = [], TrainingLoop.epoch
 
     def noting(self, *more):
-        used.append(self.job.runtime.precision)
+        used.append(self.ctx.runtime.precision)
         if len(used) == 1:
             raise KeyboardInterrupt
         return epoch(self, *more)
 
-    monkeypatch.setattr(Descent, "epoch", noting)
+    monkeypatch.setattr(TrainingLoop, "epoch", noting)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": not used})
     with pytest.raises(KeyboardInterrupt):
         farzoo.train("fast", defects, out="run", settings=shrunk("fast", precision="bf16"), device="cpu")
@@ -51,7 +51,7 @@ def test_a_bf16_run_resumes_and_predicts_in_fp32_on_a_cpu_without_it(defects, mo
         farzoo.train("fast", out="run", resume=True, device="cpu").folder / "model.safetensors"
     )
     assert (used[0], set(used[1:])) == ("bf16", {"fp32"})
-    assert (saved.record.recipe.precision, saved.scorer("cpu").runtime.precision) == ("bf16", "fp32")
+    assert (saved.record.recipe.precision, saved.runner("cpu").runtime.precision) == ("bf16", "fp32")
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
@@ -78,11 +78,11 @@ def test_warp_is_exact_under_autocast(dtype):
 def test_a_heat_maps_gradients_are_not_rounded(classes, any_precision):
     parts = {"head.part": "pool", "classifier.part": "linear"}
     run = farzoo.train("fast", classes, settings=shrunk("fast", precision="bf16", **parts), device="cpu")
-    scorer = read_model(run.folder / "model.safetensors").scorer("cpu")
+    runner = read_model(run.folder / "model.safetensors").runner("cpu")
     images = np.array(picture(np.random.default_rng(0), ["red"]))[None]
-    with scorer.runtime.autocast():
-        maps = scorer.model.pipeline.run(["backbone"], scorer.send(images))
+    with runner.runtime.autocast():
+        maps = runner.model.pipeline.run(["backbone"], runner.send(images))
     maps = [one.float().requires_grad_() for one in maps]
-    (gradient,) = torch.autograd.grad(scorer.model.read(maps)[0][0, 0], maps)
-    (heat,) = Sight(scorer, images).heat([[0]])
+    (gradient,) = torch.autograd.grad(runner.model.read(maps)[0][0, 0], maps)
+    (heat,) = Explainer(runner, images).heat([[0]])
     np.testing.assert_allclose(heat, (maps[0].detach() * gradient).sum(1), rtol=1e-5, atol=1e-7)

@@ -10,9 +10,9 @@ from safetensors.torch import save_file
 
 import farzoo
 from farzoo import FarzooError
+from farzoo.runs.folder import occupying
 from farzoo.training.checkpoint import Checkpoint
-from farzoo.training.descent import Descent
-from farzoo.workflows.runs import occupying
+from farzoo.training.loop import TrainingLoop
 from tiny import as_flags, run_python, shrunk
 
 RECIPE = "jujube-farnet"
@@ -30,14 +30,14 @@ def model(folder):
 def fail_in(monkeypatch):
     """Makes training raise once, at the start of a stage's epoch, with a checkpoint after every epoch."""
     monkeypatch.setattr(Checkpoint, "is_due", True)
-    original, pending = Descent.epoch, {}
+    original, pending = TrainingLoop.epoch, {}
 
     def epoch(self, number, advance):
         if error := pending.pop((self.plan.name, number), None):
             raise error
         return original(self, number, advance)
 
-    monkeypatch.setattr(Descent, "epoch", epoch)
+    monkeypatch.setattr(TrainingLoop, "epoch", epoch)
     return lambda stage, number, error=KeyboardInterrupt: pending.update({(stage, number): error})
 
 

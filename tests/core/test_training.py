@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 import farzoo
 from farzoo import FarzooError
-from farzoo.training.descent import Descent
+from farzoo.training.loop import TrainingLoop
 from tiny import NETWORK, draw_defects, picture, shrunk
 
 
@@ -42,7 +42,7 @@ def test_a_seed_repeats_exactly_with_a_warm_cache_and_never_moves_the_split(defe
 
 
 def test_each_stage_changes_only_what_it_names(defects, monkeypatch):
-    changed, original = {}, Descent.epoch
+    changed, original = {}, TrainingLoop.epoch
 
     def watched(self, epoch, advance):
         before = {name: tensor.clone() for name, tensor in self.plan.pipeline.state_dict().items()}
@@ -51,7 +51,7 @@ def test_each_stage_changes_only_what_it_names(defects, monkeypatch):
         changed[self.plan.name] = {name for name in before if not torch.equal(before[name], after[name])}
         return loss
 
-    monkeypatch.setattr(Descent, "epoch", watched)
+    monkeypatch.setattr(TrainingLoop, "epoch", watched)
     train(defects)
     slots = {stage: {name.split(".")[0] for name in names} for stage, names in changed.items()}
     assert slots == {
@@ -66,7 +66,7 @@ def test_each_stage_changes_only_what_it_names(defects, monkeypatch):
 
 
 def test_the_best_epoch_is_kept(defects, monkeypatch):
-    original = Descent.epoch
+    original = TrainingLoop.epoch
 
     def ruinous_at_the_end(self, epoch, advance):
         loss = original(self, epoch, advance)
@@ -74,7 +74,7 @@ def test_the_best_epoch_is_kept(defects, monkeypatch):
             self.plan.pipeline.classifier.scale.data *= -1
         return loss
 
-    monkeypatch.setattr(Descent, "epoch", ruinous_at_the_end)
+    monkeypatch.setattr(TrainingLoop, "epoch", ruinous_at_the_end)
     run = train(defects, epochs_scale=2)
     scores = [float(row["val_score"]) for row in table(run.folder / "history.csv") if row["stage"] == "all"]
     assert scores[-1] < max(scores) - 0.1

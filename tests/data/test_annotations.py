@@ -3,7 +3,7 @@ import json
 import pytest
 
 from data.making import TRUTH, contents, read, summary, touch
-from farzoo.data.table import UNKNOWN
+from farzoo.data.sample import UNKNOWN
 from farzoo.errors import FarzooError
 
 CLASSES = ["scab", "rust"]

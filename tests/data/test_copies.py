@@ -11,11 +11,11 @@ from data.making import fabric, fruit_on_a_belt, photo, read, save_photos, textu
 from farzoo import check
 from farzoo.data import neighbours
 from farzoo.data.groups import find_matches
-from farzoo.data.images import Decoding
-from farzoo.data.survey import survey
+from farzoo.data.images import InputSpec
+from farzoo.data.scan import scan
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
-DECODING = Decoding(height=32, width=32)
+DECODING = InputSpec(height=32, width=32)
 
 CHANGES = {
     "re-saved": lambda image: image,
@@ -36,7 +36,7 @@ def saved(folder, images, suffix=".jpg", first=0, **options):
 
 
 def copies(table):
-    return find_matches(survey(table, DECODING, keypoints=False).fingerprints, DECODING).copies.tolist()
+    return find_matches(scan(table, DECODING, keypoints=False).fingerprints, DECODING).copies.tolist()
 
 
 def changed_copies(folder, draw, change):

@@ -10,13 +10,13 @@ import pytest
 from PIL import Image, ImageOps
 
 from data.making import encoded, photo, read, save_photos, tiff
+from farzoo.data.choose_input import choose_input_spec
 from farzoo.data.formats import open_image
-from farzoo.data.images import Decoding, ImageError, decode, decode_all, to_rgb
-from farzoo.data.input_spec import choose_decoding
-from farzoo.data.survey import survey
+from farzoo.data.images import ImageError, InputSpec, decode, decode_all, to_rgb
+from farzoo.data.scan import scan
 
-SMALL = Decoding(height=8, width=8)
-SAME_SIZE = Decoding(height=48, width=64)
+SMALL = InputSpec(height=8, width=8)
+SAME_SIZE = InputSpec(height=48, width=64)
 ORIENTATION = 0x0112
 
 
@@ -24,15 +24,15 @@ def flat(colour, dtype):
     return np.full((8, 8, len(colour)), colour, dtype).squeeze()
 
 
-def colour_of(source, decoding=SMALL):
-    return decode(source, decoding)[4, 4].tolist()
+def colour_of(source, spec=SMALL):
+    return decode(source, spec)[4, 4].tolist()
 
 
 def test_every_kind_of_source_gives_the_same_pixels(tmp_path):
     photo(0).save(tmp_path / "a.jpg")
     with Image.open(tmp_path / "a.jpg") as image:
         sources = [tmp_path / "a.jpg", (tmp_path / "a.jpg").read_bytes(), image, np.asarray(image)]
-        first, *others = (decode(source, Decoding(height=10, width=12)) for source in sources)
+        first, *others = (decode(source, InputSpec(height=10, width=12)) for source in sources)
     assert (first.shape, first.dtype, first.flags.writeable) == ((10, 12, 3), np.uint8, True)
     assert all(np.array_equal(first, other) for other in others)
 
@@ -60,7 +60,11 @@ DEEP_FILES = {
 
 @pytest.mark.parametrize("kind", DEEP_FILES)
 def test_deep_colour_is_read_at_full_depth(kind):
-    assert colour_of(DEEP_FILES[kind], Decoding(height=8, width=8, integer_range=(0, 1023))) == [100, 174, 75]
+    assert colour_of(DEEP_FILES[kind], InputSpec(height=8, width=8, integer_range=(0, 1023))) == [
+        100,
+        174,
+        75,
+    ]
 
 
 @pytest.mark.parametrize("save", [imagecodecs.png_encode, tiff, lambda grey: tiff(grey, byteorder=">")])
@@ -81,16 +85,16 @@ def test_one_scaling_rule_is_chosen_for_the_whole_set(tmp_path, dtype, top, rule
     for name, value in (("bright.tif", top), ("dark.tif", top / 4)):
         (tmp_path / name).write_bytes(tiff(flat([value], dtype)))
     table = read(save_photos(tmp_path, [("bright.tif", "a"), ("dark.tif", "b")]))
-    decoding = choose_decoding(table, (8, 8), max_enlargement=1)
+    spec = choose_input_spec(table, (8, 8), max_enlargement=1)
     ((name, (_, white)),) = rule.items()
     seen = {
         "sample_types": [name.removesuffix("_range")],
         "dim_level": float(f"{float(dtype(top / 4)) / white:.2g}"),
     }
-    assert Decoding.model_validate_json(decoding.model_dump_json()) == Decoding(
+    assert InputSpec.model_validate_json(spec.model_dump_json()) == InputSpec(
         height=8, width=8, trained_sides=(8, 8), **rule, **seen
     )
-    bright, dark = (colour_of(path, decoding)[0] for path in table.paths)
+    bright, dark = (colour_of(path, spec)[0] for path in table.paths)
     assert bright > 220
     assert dark == pytest.approx(bright / 4, abs=1)
 
@@ -177,12 +181,12 @@ def test_heic_with_its_extra():
 def test_a_defect_at_the_edge_of_a_wide_image_is_seen():
     pixels = np.zeros((120, 640, 3), np.uint8)
     pixels[:, -20:] = 255
-    assert decode(pixels, Decoding(height=32, width=32))[:, -1].min() > 200
+    assert decode(pixels, InputSpec(height=32, width=32))[:, -1].min() > 200
 
 
 def test_a_large_jpeg_is_decoded_at_reduced_size():
     with open_image(encoded(Image.new("RGB", (3200, 2400)))) as opened:
-        assert to_rgb(opened, Decoding(height=224, width=224)).size == (400, 300)
+        assert to_rgb(opened, InputSpec(height=224, width=224)).size == (400, 300)
 
 
 def test_decode_all_is_lazy_ordered_and_goes_on_after_an_error(tmp_path):
@@ -204,18 +208,18 @@ def test_decode_all_is_lazy_ordered_and_goes_on_after_an_error(tmp_path):
 )
 def test_the_input_size_follows_the_data(tmp_path, size, wanted, expected):
     table = read(save_photos(tmp_path, [("a.jpg", "x")], size=size))
-    decoding = choose_decoding(table, wanted, max_enlargement=2)
-    assert (decoding.height, decoding.width) == expected
+    spec = choose_input_spec(table, wanted, max_enlargement=2)
+    assert (spec.height, spec.width) == expected
 
 
 def test_the_survey_hands_over_what_the_decoder_gives(tmp_path):
     table = read(save_photos(tmp_path, [("a.jpg", "x"), ("b.jpg", "x"), ("c.png", "y")]))
     (tmp_path / "b.jpg").unlink()
     kept = {}
-    found = survey(table, SMALL, kept.__setitem__)
+    found = scan(table, SMALL, kept.__setitem__)
     assert found.unreadable == {1: "the file is missing"}
     assert list(kept) == [0, 2]
     assert np.array_equal(kept[2], decode(tmp_path / "c.png", SMALL))
-    assert np.array_equal(found.fingerprints.thumbnails, survey(table, SAME_SIZE).fingerprints.thumbnails)
+    assert np.array_equal(found.fingerprints.thumbnails, scan(table, SAME_SIZE).fingerprints.thumbnails)
     photo(9).save(tmp_path / "a.jpg")
-    assert (survey(table, SMALL).digests == found.digests).tolist() == [False, True, True]
+    assert (scan(table, SMALL).digests == found.digests).tolist() == [False, True, True]

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from data.making import photo, read, save_photos, table_of
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.data.prepare import prepare
+from farzoo.data.scan import scan
 from farzoo.data.splits import recorded_splits, write_split
 from farzoo.data.splitter import assign_splits
-from farzoo.data.survey import survey
 from farzoo.errors import FarzooError
 
 
@@ -22,7 +22,7 @@ def split(table, groups=None, earlier=None):
 
 def prepared(folder, earlier=None, **options):
     table = read(folder, **options)
-    found = survey(table, Decoding(height=8, width=8))
+    found = scan(table, InputSpec(height=8, width=8))
     return prepare(found, earlier), found
 
 

@@ -4,8 +4,8 @@ import random
 import pytest
 
 from data.making import TRUTH, as_csv, contents, read, summary, touch, write_xlsx
+from farzoo.data.sample import UNKNOWN
 from farzoo.data.spreadsheet import write_csv
-from farzoo.data.table import UNKNOWN
 from farzoo.errors import FarzooError
 
 JOINED = "image,labels\na.jpg,rust\nb.jpg,rust|scab\nc.jpg,\nd.jpg,scab\n"

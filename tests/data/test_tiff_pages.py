@@ -8,12 +8,12 @@ import pytest
 import tifffile
 
 from data.making import photo, touch
-from farzoo.data.images import Decoding, ImageError, decode, find_images
+from farzoo.data.images import ImageError, InputSpec, decode, find_images
 
 FULL = np.asarray(photo(0))
 PREVIEW = FULL[::4, ::4]
 SENSOR = FULL[..., 0].astype(np.uint16) * 16
-SAME_SIZE = Decoding(height=48, width=64)
+SAME_SIZE = InputSpec(height=48, width=64)
 MAKE, DNG_VERSION = (271, "s", 0, "Camera"), (50706, "B", 4, (1, 4, 0, 0))
 
 

@@ -8,9 +8,9 @@ from PIL import Image
 
 import farzoo
 from data.making import read, save_photos, tiff
+from farzoo.data.choose_input import choose_input_spec
 from farzoo.data.formats import NoDataError
-from farzoo.data.images import Decoding, ImageError, decode, decode_with_hints
-from farzoo.data.input_spec import choose_decoding
+from farzoo.data.images import ImageError, InputSpec, decode, decode_with_hints
 from tiny import shrunk
 
 
@@ -37,11 +37,11 @@ def data_set(images, nodata=None, labels=None):
 
 
 def trained_on(*args, **keywords):
-    return choose_decoding(read(data_set(*args, **keywords)), (16, 16), max_enlargement=1)
+    return choose_input_spec(read(data_set(*args, **keywords)), (16, 16), max_enlargement=1)
 
 
-def outcome(samples, decoding):
-    (decoded,) = decode_with_hints([tiff(samples)], decoding)
+def outcome(samples, spec):
+    (decoded,) = decode_with_hints([tiff(samples)], spec)
     return "error" if isinstance(decoded, ImageError) else "review" if decoded.hint else "scored"
 
 
@@ -63,29 +63,29 @@ NODATA = [
 @pytest.mark.parametrize(("dtype", "top", "nodata"), NODATA)
 def test_declared_nodata_changes_no_range_and_is_one_fill(dtype, top, nodata):
     clean = chips(top, dtype)
-    decoding = trained_on([filled(one, nodata) for one in clean], nodata)
+    spec = trained_on([filled(one, nodata) for one in clean], nodata)
     left_out = {"dim_level"}
-    assert decoding.model_dump(exclude=left_out) == trained_on(clean).model_dump(exclude=left_out)
-    expected = filled(decode(clean[0], decoding), 0)
-    assert np.array_equal(decode(tiff(filled(clean[0], nodata), nodata), decoding), expected)
+    assert spec.model_dump(exclude=left_out) == trained_on(clean).model_dump(exclude=left_out)
+    expected = filled(decode(clean[0], spec), 0)
+    assert np.array_equal(decode(tiff(filled(clean[0], nodata), nodata), spec), expected)
     with pytest.raises(NoDataError, match="75% of its pixels are nodata"):
-        decode(tiff(filled(clean[0], nodata, 12), nodata), decoding)
+        decode(tiff(filled(clean[0], nodata, 12), nodata), spec)
 
 
 @pytest.mark.parametrize(("dtype", "nodata", "is_fill"), [(np.int16, -5, True), (np.uint8, 0, False)])
 def test_nodata_in_one_band_counts_unless_it_can_be_a_shadow(dtype, nodata, is_fill):
     samples = chip(250, dtype)
     samples[0, 0, 2] = nodata
-    pixels = decode(tiff(samples, nodata), Decoding(height=16, width=16, integer_range=(0, 255)))
+    pixels = decode(tiff(samples, nodata), InputSpec(height=16, width=16, integer_range=(0, 255)))
     assert pixels[0, 0].tolist() == ([0, 0, 0] if is_fill else samples[0, 0].tolist())
 
 
 def test_a_masked_array_and_a_pillow_image_keep_their_nodata():
-    samples, decoding = filled(chip(250, np.uint8), 255), Decoding(height=16, width=16)
+    samples, spec = filled(chip(250, np.uint8), 255), InputSpec(height=16, width=16)
     Path("a.tif").write_bytes(tiff(samples, 255))
     with Image.open("a.tif") as image:
         for source in (np.ma.masked_equal(samples, 255), image):
-            assert np.array_equal(decode(source, decoding), filled(samples, 0))
+            assert np.array_equal(decode(source, spec), filled(samples, 0))
 
 
 @pytest.mark.parametrize(("dtype", "fill"), [(np.int16, -9999), (np.int16, -20000), (np.uint16, 65535)])
@@ -106,8 +106,8 @@ def test_check_lists_odd_and_empty_images_and_the_rest_keep_their_range():
 
 def test_a_rare_bright_class_fits_and_leaves_the_others_visible():
     images = [*chips(15000, np.int16, 2), *chips(900, np.int16)]
-    decoding = trained_on(images, labels=["cloud"] * 2 + ["forest"] * 24)
-    cloud, forest = decode(images[0], decoding), decode(images[-1], decoding)
+    spec = trained_on(images, labels=["cloud"] * 2 + ["forest"] * 24)
+    cloud, forest = decode(images[0], spec), decode(images[-1], spec)
     assert cloud.max() < 255
     assert 50 < forest.mean() < cloud.min()
 
@@ -153,26 +153,26 @@ def test_only_values_that_fit_the_model_get_a_verdict(trained, given, expected):
 
 
 def test_a_widened_8_bit_image_is_the_same_however_dark():
-    decoding, dark = trained_on(chips(*EIGHT_BIT)), chip(9, np.uint8)
+    spec, dark = trained_on(chips(*EIGHT_BIT)), chip(9, np.uint8)
     for wide in (dark * np.uint16(257), dark / np.float32(255)):
-        assert np.array_equal(decode(wide, decoding), dark)
+        assert np.array_equal(decode(wide, spec), dark)
 
 
 def test_a_cast_to_float_changes_no_pixel():
-    decoding, samples = trained_on(chips(*REFLECTANCE)), chip(*REFLECTANCE)
-    assert np.array_equal(decode(samples.astype(np.float32), decoding), decode(samples, decoding))
+    spec, samples = trained_on(chips(*REFLECTANCE)), chip(*REFLECTANCE)
+    assert np.array_equal(decode(samples.astype(np.float32), spec), decode(samples, spec))
 
 
 def test_each_depth_of_a_mixed_set_has_its_own_scale():
-    decoding = trained_on([*chips(*EIGHT_BIT), *chips(4095, np.uint16)])
-    assert np.abs(decode(chip(4095, np.uint16), decoding) - chip(*EIGHT_BIT).astype(int)).max() <= 1
-    assert outcome(chip(*EIGHT_BIT), decoding) == "scored"
+    spec = trained_on([*chips(*EIGHT_BIT), *chips(4095, np.uint16)])
+    assert np.abs(decode(chip(4095, np.uint16), spec) - chip(*EIGHT_BIT).astype(int)).max() <= 1
+    assert outcome(chip(*EIGHT_BIT), spec) == "scored"
 
 
 def test_a_model_that_does_not_know_its_training_depth_keeps_its_pixels_but_doubts():
-    decoding, samples = Decoding(height=16, width=16), chip(*REFLECTANCE)
-    assert np.array_equal(decode(samples, decoding), np.rint(samples / 257))
-    assert outcome(samples, decoding) == "review"
+    spec, samples = InputSpec(height=16, width=16), chip(*REFLECTANCE)
+    assert np.array_equal(decode(samples, spec), np.rint(samples / 257))
+    assert outcome(samples, spec) == "review"
 
 
 def test_a_trained_8_bit_model_refuses_reflectances_in_predict_and_eval(classes, tmp_path):

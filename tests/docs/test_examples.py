@@ -20,7 +20,7 @@ from farzoo.registry.catalog import catalog
 from farzoo.registry.recipe import DecisionOptions
 from farzoo.registry.tables import nest
 from farzoo.registry.validation import validate
-from farzoo.workflows.requests import make_request
+from farzoo.runs.request import make_request
 from pages import PAGES, ROOT, blocks, inline, shrink_recipes, tokens
 
 TUTORIAL = "docs/plugins.md"  # its parts exist only in its own test, which runs every step

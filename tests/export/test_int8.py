@@ -15,11 +15,11 @@ import farzoo
 from farzoo import FarzooError
 from farzoo.cli.app import app
 from farzoo.exporting import search
+from farzoo.exporting.int8 import choose_images
 from farzoo.exporting.quantise import Quantiser, _rounded_by_kernel
 from farzoo.inference.exported import Session
 from farzoo.model.storage import read_model
-from farzoo.workflows.int8 import choose_images
-from farzoo.workflows.models import find_model
+from farzoo.runs.models import find_model
 from tiny import COLOURS, picture
 
 RANDOM = np.random.default_rng(0)

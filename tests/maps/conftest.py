@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import farzoo
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Predictor
 from farzoo.inference.record import Record
@@ -15,7 +15,7 @@ from farzoo.registry.resolve import resolve_recipe
 def colour_model():
     """Makes a model that names an image's strongest colour, and keeps the pixels that it is shown."""
 
-    def make(labels=("red", "green", "blue"), task="single-label", score=None, **decoding):
+    def make(labels=("red", "green", "blue"), task="single-label", score=None, **spec):
         def strongest(images):
             means = images.mean(axis=(1, 2)) / 255
             return means if task == "multi-label" else (means + 1e-6) / (means + 1e-6).sum(1, keepdims=True)
@@ -32,7 +32,7 @@ def colour_model():
             labels=labels,
             counts=(1,) * len(labels),
             taxonomy=None,
-            decoding=Decoding(height=12, width=20, **decoding),
+            spec=InputSpec(height=12, width=20, **spec),
             decision=Decision(task=task, thresholds=thresholds, margin=0.1),
             plugins={},
             synthetic=False,
@@ -64,7 +64,7 @@ def save():
 @pytest.fixture
 def mapped(monkeypatch):
     """Maps an image and gives its rows. Drawing takes longer than all else, so it is left out."""
-    monkeypatch.setattr("farzoo.evaluation.maps.picture.save_map", lambda *_: None)
+    monkeypatch.setattr("farzoo.geo.picture.save_map", lambda *_: None)
 
     def run(model, image, tile=16, **options):
         with farzoo.predict_tiles(model, image, tile, **options).rows.open(encoding="utf-8-sig") as file:

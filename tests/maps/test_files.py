@@ -16,8 +16,8 @@ from rasterio import Affine
 import farzoo
 from farzoo import FarzooError
 from farzoo.data.tiles import Tile
-from farzoo.evaluation.maps.canvas import SIDE, Canvas
-from farzoo.evaluation.maps.picture import draw_map
+from farzoo.geo.canvas import SIDE, Canvas
+from farzoo.geo.picture import draw_map
 from farzoo.inference.predictor import Prediction
 from tiny import run_python
 

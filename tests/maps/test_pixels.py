@@ -10,8 +10,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from data.making import read, save_photos
 from farzoo import FarzooError
+from farzoo.data.choose_input import choose_input_spec
 from farzoo.data.images import decode
-from farzoo.data.input_spec import choose_decoding
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -205,9 +205,9 @@ def test_tiles_of_the_wrong_ground_size_go_to_review(metres, tile, review, colou
 
     red = np.full((64, 64, 3), (200, 0, 0), np.uint8)
     save("chip.tif", red[:16, :16], **place(10))
-    decoding = choose_decoding(read(save_photos(Path(), [("chip.tif", "a")])), 16, max_enlargement=1)
-    assert decoding.ground_sides == (160, 160)
-    model = colour_model(**decoding.model_dump(exclude={"height", "width"}))
+    spec = choose_input_spec(read(save_photos(Path(), [("chip.tif", "a")])), 16, max_enlargement=1)
+    assert spec.ground_sides == (160, 160)
+    model = colour_model(**spec.model_dump(exclude={"height", "width"}))
     rows = mapped(model, save("a.tif", red, **place(metres)), tile)
     assert {(row["labels"], row["review"] == "true") for row in rows} == {("red", review)}
 

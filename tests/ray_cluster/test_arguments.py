@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from farzoo import FarzooError
+from farzoo.api.ray import Worker, plan_workers
 from farzoo.cli.app import app
-from farzoo.workflows.cluster import ray_cluster
-from farzoo.workflows.spread import Worker, plan_workers
+from farzoo.ray.cluster import ray_cluster
 
 
 @pytest.mark.parametrize(
@@ -26,10 +26,10 @@ from farzoo.workflows.spread import Worker, plan_workers
     ],
 )
 def test_a_path_is_never_taken_for_the_address(args, expected, monkeypatch):
-    def tell(model, paths, *, address, device):
+    def broadcast(model, paths, *, address, device):
         raise FarzooError(f"{model} {','.join(map(str, paths))} {address}")
 
-    monkeypatch.setattr("farzoo.workflows.spread.predict_on_ray", tell)
+    monkeypatch.setattr("farzoo.api.ray.predict_on_ray", broadcast)
     for folder in ("photos", "auto"):
         Path(folder).mkdir()
     assert expected in CliRunner().invoke(app, ["predict", *args.split()]).stderr

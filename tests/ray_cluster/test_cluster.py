@@ -14,8 +14,8 @@ import ray
 
 import farzoo
 from farzoo import FarzooError
-from farzoo.workflows import spread
-from farzoo.workflows.cluster import LOCAL, ray_cluster
+from farzoo.api import ray as spread
+from farzoo.ray.cluster import LOCAL, ray_cluster
 from tiny import shrunk
 
 psutil = pytest.importorskip("psutil")  # Ray brings its own copy

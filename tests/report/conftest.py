@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import farzoo
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.data.table import ImageTable
 from farzoo.evaluation.results import Results
 from farzoo.inference.decision import Decision
 from farzoo.inference.record import Record
 from farzoo.registry.resolve import resolve_recipe
-from farzoo.workflows import report
+from farzoo.reports import drawing as report
 from tiny import draw_defects, shrunk
 
 ODD_NAMES = {"blue": "裂果", "green": "_$a^$ <b>x</b>", "red": "../up"}
@@ -63,7 +63,7 @@ def results(defects):
             task=task,
             labels=labels,
             counts=(1,) * len(labels),
-            decoding=Decoding(height=48, width=48),
+            spec=InputSpec(height=48, width=48),
             decision=Decision(
                 task=task, thresholds=thresholds, normal=normal, margin=0.6, recall_bounds=bounds or {}
             ),

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import farzoo
 from farzoo.cli.app import app
-from farzoo.evaluation.report import plots
+from farzoo.reports import plots
 from tiny import as_flags, shrunk
 
 

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 import farzoo
 from farzoo import FarzooError
 from farzoo.cli.app import app
-from farzoo.evaluation.report.overlay import overlay, peak
-from farzoo.model.heat import Sight, heat_maps
+from farzoo.model.heat_maps import Explainer, heat_maps
 from farzoo.model.storage import read_model
+from farzoo.reports.overlay import overlay, peak
 from tiny import picture, shrunk
 
 
@@ -74,9 +74,9 @@ def test_the_paint_lies_where_the_heat_is():
 @pytest.mark.parametrize("recipe", ["fast", "jujube-inception"], ids=["own maps", "gradients"])
 def test_maps_of_some_labels_are_those_among_all(recipe, defects):
     run = farzoo.train(recipe, defects, settings=shrunk(recipe), device="cpu", report=False)
-    scorer = read_model(run.folder / "model.safetensors").scorer("cpu")
+    runner = read_model(run.folder / "model.safetensors").runner("cpu")
     images = np.stack([picture(np.random.default_rng(0), [label]) for label in ("red", "blue")])
-    every = heat_maps(scorer.model.pipeline, scorer.send(images))
-    first, second = Sight(scorer, images).heat([[2], [1, 0]])
+    every = heat_maps(runner.model.pipeline, runner.send(images))
+    first, second = Explainer(runner, images).heat([[2], [1, 0]])
     torch.testing.assert_close(torch.from_numpy(first), every[0, [2]])
     torch.testing.assert_close(torch.from_numpy(second), every[1, [1, 0]])

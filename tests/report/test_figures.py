@@ -6,9 +6,9 @@ from sklearn.metrics import confusion_matrix, f1_score
 
 from farzoo.evaluation.intervals import share_interval, weighted_macro_f1
 from farzoo.evaluation.metrics import calibration_error, confusion
-from farzoo.evaluation.report import examples, findings, outcomes
-from farzoo.evaluation.report.page import percent
-from farzoo.evaluation.report.tree import node_accuracies, tree_order
+from farzoo.reports import examples, findings, outcomes
+from farzoo.reports.page import percent
+from farzoo.reports.tree import node_accuracies, tree_order
 
 TREE = (("a", "x"), ("b", "y"), ("c", "x"), ("x", "top"), ("y", "top"))
 

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from farzoo.evaluation.report.run import write_run_report
+from farzoo.reports.run import write_run_report
 
 CHROMIUM = shutil.which("chromium")
 PROBE = """<pre id="found"></pre><script>onload = () => found.textContent = JSON.stringify(

@@ -121,13 +121,13 @@ def test_folds_learn_no_test_image_no_proposal_and_no_part_of_a_held_out_group(s
     ]
     write(sheet / "labels.csv", rows)
     run, jobs, train = farzoo.train("fast", sheet, settings=QUICK), [], Trainer.train
-    monkeypatch.setattr(Trainer, "train", lambda self: jobs.append(self.job) or train(self))
+    monkeypatch.setattr(Trainer, "train", lambda self: jobs.append(self.ctx) or train(self))
     farzoo.review(run)
     learnable = np.array([split != "test" for split in splits(run).values()]) & (np.arange(60) >= 4)
-    learnt = np.array([np.isin(np.arange(60), job.train + job.val) for job in jobs])
+    learnt = np.array([np.isin(np.arange(60), ctx.train + ctx.val) for ctx in jobs])
     np.testing.assert_array_equal(learnt.sum(axis=0), learnable * (len(jobs) - 1))
     np.testing.assert_array_equal(learnt[:, ::2], learnt[:, 1::2])
-    assert not any(job.targets[~learnable].any() for job in jobs)
+    assert not any(ctx.targets[~learnable].any() for ctx in jobs)
 
 
 def test_a_wrong_class_comes_first_and_the_taxonomy_survives(classes):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from farzoo.evaluation.review.ranking import doubt, likeliest, most_useful_first, unsureness
+from farzoo.labelling.ranking import doubt, likeliest, most_useful_first, unsureness
 
 
 def test_doubt_is_that_of_the_worst_known_label():

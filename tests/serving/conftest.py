@@ -13,7 +13,7 @@ import pytest
 import uvicorn
 from PIL import Image
 
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Predictor
 from farzoo.inference.record import Record
@@ -83,7 +83,7 @@ def predictor_of():
             labels=labels,
             counts=(1, 1, 1),
             taxonomy=taxonomy,
-            decoding=Decoding(height=8, width=12, trained_sides=(18, 18)),
+            spec=InputSpec(height=8, width=12, trained_sides=(18, 18)),
             decision=Decision(task=task, thresholds=(0 if taxonomy else 0.5,) * 3, margin=0.6),
             plugins={},
             synthetic=synthetic,

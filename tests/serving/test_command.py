@@ -48,9 +48,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 
 def test_the_server_needs_no_torch():
-    code = (
-        "import sys, farzoo.workflows.serve, farzoo.serving.app, farzoo.serving.server; print(*sys.modules)"
-    )
+    code = "import sys, farzoo.api.serve, farzoo.serving.app, farzoo.serving.server; print(*sys.modules)"
     loaded = set(run_python(code).stdout.split())
     assert "fastapi" in loaded
     assert not {"torch", "sklearn", "matplotlib"} & loaded

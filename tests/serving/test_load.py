@@ -116,7 +116,7 @@ def test_waiting_images_share_batches_and_are_decoded_only_a_little_ahead(predic
         assert model.busy.wait(60)
         answers += [batcher.submit("later", file) for file in files]
         wait_until(batcher._ready.full)
-        read = sum(file.tell() > 0 for file in files)
+        read = sum(file.broadcast() > 0 for file in files)
         for answer in answers[21:]:
             answer.cancel()
         model.free.set()
@@ -128,11 +128,11 @@ def test_waiting_images_share_batches_and_are_decoded_only_a_little_ahead(predic
 def test_huge_images_are_decoded_one_at_a_time_while_small_ones_pass(predictor_of, png, monkeypatch):
     huge, begun, go_on = png("red", (40, 40)), [], threading.Event()
 
-    def held(sources, decoding):
+    def held(sources, spec):
         if sources == [huge]:
             begun.append(huge)
             go_on.wait(60)
-        return decode_with_hints(sources, decoding)
+        return decode_with_hints(sources, spec)
 
     for name, value in {"HUGE_PIXELS": 1000, "WORKERS": 3, "decode_with_hints": held}.items():
         monkeypatch.setattr(batching, name, value)

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import pytest
+from farzoo.api.taxonomy import show_taxonomy
 
 from farzoo.data.taxonomy import load_taxonomy
 from farzoo.errors import FarzooError
-from farzoo.workflows.taxonomy import show_taxonomy
 
 REAL = Path(__file__).resolve().parents[3] / "shared" / "ontologies"
 pytestmark = pytest.mark.skipif(not REAL.is_dir(), reason="the real ontologies in ../shared are absent")

@@ -14,9 +14,9 @@ from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from farzoo.data.decoding import sample_type
 from farzoo.data.formats import ImageError, Opened, colour_bands, opaque_value
-from farzoo.data.images import Decoded, Decoding, decode_opened, visible_values
+from farzoo.data.images import Decoded, InputSpec, decode_opened, visible_values
+from farzoo.data.input_spec import sample_type
 from farzoo.data.nodata import MIN_COVERAGE, matches_nodata, undeclared_fill
 from farzoo.data.raster.layout import Raster
 from farzoo.data.raster.opening import open_pixels
@@ -32,26 +32,26 @@ Samples = tuple[NDArray[Any], NDArray[np.bool_]]
 _PATCHES_ACROSS, _PATCH_SIDE = 16, 32
 
 
-def check_scene(raster: Raster, decoding: Decoding) -> tuple[Decoding, str | None]:
+def check_scene(raster: Raster, spec: InputSpec) -> tuple[InputSpec, str | None]:
     """Refuses an image whose values do not fit the model. Gives its tiles' decoding, and any doubt.
 
     The scale is a property of the whole image: alone, a lake could look like too small a scale, and a cloud
     like the right one.
     """
     try:
-        values = _sample(raster, decoding)
+        values = _sample(raster, spec)
         if values is None:
-            return decoding, None
-        check_range(values, decoding, most_outside=0.8)  # clouds spoil only their own tiles
-        return decoding.model_copy(update={"dim_level": 0}), check_level(values, decoding)
+            return spec, None
+        check_range(values, spec, most_outside=0.8)  # clouds spoil only their own tiles
+        return spec.model_copy(update={"dim_level": 0}), check_level(values, spec)
     except ImageError as error:
         raise FarzooError(f"{raster.path} does not fit the model: {error}.") from error
 
 
-def _sample(raster: Raster, decoding: Decoding) -> NDArray[Any] | None:
+def _sample(raster: Raster, spec: InputSpec) -> NDArray[Any] | None:
     """The values of a deep image, from a lattice of patches."""
     found = []
-    with _window_reader(raster, decoding) as read:
+    with _window_reader(raster, spec) as read:
         starts = (
             np.unique(np.linspace(0, max(0, side - _PATCH_SIDE), _PATCHES_ACROSS, dtype=int)).tolist()
             for side in (raster.height, raster.width)
@@ -62,18 +62,16 @@ def _sample(raster: Raster, decoding: Decoding) -> NDArray[Any] | None:
             except ImageError:
                 continue  # the tile's own row will say so
             if samples.dtype == np.uint8:
-                check_8_bit(decoding)
+                check_8_bit(spec)
                 return None
             if (values := visible_values(samples, missing)).size:
                 found.append(values)
     return np.concatenate(found) if found else None
 
 
-def read_tiles(
-    raster: Raster, decoding: Decoding
-) -> Generator[tuple[Tile, Decoded | ImageError], None, None]:
+def read_tiles(raster: Raster, spec: InputSpec) -> Generator[tuple[Tile, Decoded | ImageError], None, None]:
     """Each tile, row by row, with its pixels at the model's size or the reason why it has none."""
-    with _window_reader(raster, decoding) as read:
+    with _window_reader(raster, spec) as read:
         for top, left in product(range(0, raster.height, raster.tile), range(0, raster.width, raster.tile)):
             box = _box(raster, left, top, raster.tile)
             try:
@@ -82,7 +80,7 @@ def read_tiles(
                 yield _tile(raster, box, 1), ImageError(str(error))
                 continue
             tile = _tile(raster, box, float((~missing).mean()))
-            yield tile, ImageError("no data") if tile.no_data else _decode(samples, missing, raster, decoding)
+            yield tile, ImageError("no data") if tile.no_data else _decode(samples, missing, raster, spec)
 
 
 def _box(raster: Raster, left: int, top: int, side: int) -> Box:
@@ -90,7 +88,7 @@ def _box(raster: Raster, left: int, top: int, side: int) -> Box:
 
 
 @contextmanager
-def _window_reader(raster: Raster, decoding: Decoding) -> Iterator[Callable[[Box], Samples]]:
+def _window_reader(raster: Raster, spec: InputSpec) -> Iterator[Callable[[Box], Samples]]:
     with ExitStack() as stack:
         dataset = stack.enter_context(open_pixels(raster.path, GDAL_CACHEMAX=raster.cache_bytes))
         mask_file = Path(f"{raster.path}.msk")
@@ -110,7 +108,7 @@ def _window_reader(raster: Raster, decoding: Decoding) -> Iterator[Callable[[Box
                 if dataset.driver != "GTiff":  # each later tile would decode the file from its start again
                     raise FarzooError(f"{raster.path} is {cause}. Copy it again.") from error
                 raise ImageError(f"this part of the file is {cause}") from error
-            black = scale_for(sample_type(samples.dtype), decoding).black
+            black = scale_for(sample_type(samples.dtype), spec).black
             return samples, missing | undeclared_fill(colour_bands(samples), black)
 
         yield read
@@ -130,12 +128,12 @@ def _read(raster: Raster, dataset: DatasetReader, window: Window) -> Samples:
 
 
 def _decode(
-    samples: NDArray[Any], missing: NDArray[np.bool_], raster: Raster, decoding: Decoding
+    samples: NDArray[Any], missing: NDArray[np.bool_], raster: Raster, spec: InputSpec
 ) -> Decoded | ImageError:
     size = samples.shape[1], samples.shape[0]
     opened = Opened(size, raster.orientation, read_samples=lambda: samples, find_nodata=lambda _: missing)
     try:
-        return decode_opened(opened, decoding)
+        return decode_opened(opened, spec)
     except ImageError as error:
         return ImageError(str(error))  # without the traceback, which holds the pixels
 

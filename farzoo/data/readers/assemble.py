@@ -11,8 +11,9 @@ import numpy as np
 from farzoo.data.limits import MAX_LABELS, MAX_ROWS, MAX_TARGETS
 from farzoo.data.names import counted, fold, listing, tidy
 from farzoo.data.options import DataOptions
-from farzoo.data.readers.reading import Entry, Reading
-from farzoo.data.table import UNKNOWN, ImageTable
+from farzoo.data.readers.reading import Reading
+from farzoo.data.sample import UNKNOWN, Sample
+from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 
 
@@ -62,9 +63,9 @@ def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions)
     return table.with_task(options.task or ("single-label" if one_each else "multi-label"))
 
 
-def _merged(source: Path, entries: list[Entry], bases: Sequence[Path]) -> dict[str, Entry]:
+def _merged(source: Path, entries: list[Sample], bases: Sequence[Path]) -> dict[str, Sample]:
     prefixes = [str(base).rstrip(os.sep) + os.sep for base in bases]
-    merged: dict[str, Entry] = {}
+    merged: dict[str, Sample] = {}
     for entry in entries:
         text = str(entry.path)
         inside = next((text[len(prefix) :] for prefix in prefixes if text.startswith(prefix)), text)

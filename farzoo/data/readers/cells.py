@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from farzoo.data.names import fold, listing, tidy
-from farzoo.data.table import UNKNOWN
+from farzoo.data.sample import UNKNOWN
 
 _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "x", "✓", "✔", "wahr", "vrai", "ja", "oui", "是"), 1),

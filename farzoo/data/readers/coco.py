@@ -7,7 +7,8 @@ from farzoo.data.names import fold, listing
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.json_file import expecting
 from farzoo.data.readers.locate import ImageFinder
-from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading, split_named_in
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, split_named_in
+from farzoo.data.sample import Sample
 from farzoo.errors import FarzooError
 
 
@@ -27,7 +28,7 @@ def read_coco(root: Path, contents: dict[Path, Any], options: DataOptions) -> Re
         with expecting(path, "COCO"):
             for name, labels in _labelled_images(path, content):
                 image = finders[home].find(name, split)
-                entries.append(Entry(image, tuple(labels), split=split if len(contents) > 1 else ""))
+                entries.append(Sample(image, tuple(labels), split=split if len(contents) > 1 else ""))
     notes = [f"Read COCO annotations from {listing(path.relative_to(root).as_posix() for path in contents)}."]
     for home, finder in finders.items():
         if options.images is None or home == next(iter(finders)):

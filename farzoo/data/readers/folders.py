@@ -10,7 +10,8 @@ from farzoo.data.options import DataOptions
 from farzoo.data.outputs import holds_outputs
 from farzoo.data.readers.cells import IsName, pieces, stated_separator
 from farzoo.data.readers.locate import unlabelled_note
-from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading
+from farzoo.data.sample import Sample
 from farzoo.data.walk import IMAGE_SUFFIXES, subfolders, walk
 from farzoo.errors import FarzooError
 
@@ -37,7 +38,7 @@ def read_class_folders(root: Path, options: DataOptions, is_name: IsName) -> Rea
     separator = "+" if options.separator is None else stated_separator(options.separator)
     labels = {trail: _labels(name, separator, is_name) for trail, name in names.items()}
     entries = [
-        Entry(path, labels[classed[parts][1]], split=classed[parts][0])
+        Sample(path, labels[classed[parts][1]], split=classed[parts][0])
         for path, parts in folders.items()
         if parts in classed
     ]

@@ -10,7 +10,8 @@ from farzoo.data.names import counted, fold, listing
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.json_file import expecting
 from farzoo.data.readers.locate import ImageFinder
-from farzoo.data.readers.reading import Entry, Reading
+from farzoo.data.readers.reading import Reading
+from farzoo.data.sample import Sample
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError
 
@@ -37,7 +38,7 @@ def read_label_studio(path: Path, tasks: list[Any], options: DataOptions) -> Rea
                 marked = dict.fromkeys(label for answer in answers for label in answer)
                 doubted = tuple(label for label in marked if fold(label) not in agreed)
                 entries.append(
-                    Entry(images[-1], tuple(label for label in marked if label not in doubted), doubted)
+                    Sample(images[-1], tuple(label for label in marked if label not in doubted), doubted)
                 )
                 disputed += bool(doubted)
     notes = [f"Read the Label Studio export {path.name}."]

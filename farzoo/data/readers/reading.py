@@ -7,6 +7,7 @@ from pathlib import Path
 
 from farzoo.data.limits import MAX_FILE_BYTES
 from farzoo.data.names import fold
+from farzoo.data.sample import Sample
 from farzoo.errors import FarzooError
 
 SPLIT_WORDS = {
@@ -16,24 +17,9 @@ SPLIT_WORDS = {
 }
 
 
-@dataclass(slots=True)
-class Entry:
-    """One statement about one image. Several may be about the same image."""
-
-    path: Path
-    labels: tuple[str, ...] = ()
-    unknown: tuple[str, ...] = ()
-    """Labels that the image may or may not have."""
-    split: str = ""
-    group: str = ""
-    proposed: bool = False
-    row: int = 0
-    """In a table, for messages."""
-
-
 @dataclass
 class Reading:
-    entries: list[Entry]
+    entries: list[Sample]
     notes: list[str]
     declared: list[str] = field(default_factory=list)
     """Labels that count even where no image has them."""

@@ -9,9 +9,9 @@ from farzoo.data.options import DataOptions
 from farzoo.data.readers.cells import IsName, UnclearCell, find_separator, flag_of, pieces, stated_separator
 from farzoo.data.readers.columns import Roles, assign_roles
 from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
-from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading
 from farzoo.data.readers.sheet import Column, Sheet, header_key, read_sheet
-from farzoo.data.table import UNKNOWN
+from farzoo.data.sample import UNKNOWN, Sample
 
 _NO_DEFECT = {"ok", "okay", "normal", "good", "healthy", "nodefect", "nodefects", "nofinding", "pass", "正常"}
 _LONG_RUN = 8
@@ -62,7 +62,7 @@ def read_labels_table(path: Path, options: DataOptions, is_name: IsName) -> Read
     )
 
 
-def _entries(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Entry]:
+def _entries(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Sample]:
     """By the row's index, with no labels yet."""
     entries = {}
     for index, name in enumerate(roles.image.cells):
@@ -74,7 +74,7 @@ def _entries(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Entry
             continue
         split = _split(sheet, roles.split, index)
         try:
-            entry = Entry(finder.find(name, split), split=split, row=sheet.numbers[index])
+            entry = Sample(finder.find(name, split), split=split, row=sheet.numbers[index])
         except AmbiguousImage as error:
             raise sheet.error(index, str(error)) from None
         entry.group = tidy(roles.group.cells[index]) if roles.group else ""
@@ -115,7 +115,7 @@ def _flag(sheet: Sheet, column: Column, index: int) -> int:
 
 
 def _read_names(
-    sheet: Sheet, roles: Roles, entries: dict[int, Entry], options: DataOptions, in_taxonomy: IsName
+    sheet: Sheet, roles: Roles, entries: dict[int, Sample], options: DataOptions, in_taxonomy: IsName
 ) -> list[str]:
     scored = set(map(fold, roles.scored_labels))
 
@@ -145,7 +145,7 @@ def _read_names(
     return []
 
 
-def _read_flags(sheet: Sheet, roles: Roles, entries: dict[int, Entry], options: DataOptions) -> None:
+def _read_flags(sheet: Sheet, roles: Roles, entries: dict[int, Sample], options: DataOptions) -> None:
     # In a sheet of ticks, a blank is the only way to say no.
     uses_zeros = any(flag_of(cell) == 0 for column in roles.flags for cell in set(column.cells))
     blank_flag = UNKNOWN if options.blank == "unlabelled" and uses_zeros else 0
@@ -162,7 +162,7 @@ def _read_flags(sheet: Sheet, roles: Roles, entries: dict[int, Entry], options: 
                 entry.unknown += (column.name,)
 
 
-def _refuse_unclear_blanks(sheet: Sheet, entries: dict[int, Entry], blank: list[int]) -> None:
+def _refuse_unclear_blanks(sheet: Sheet, entries: dict[int, Sample], blank: list[int]) -> None:
     """Stops at a sheet that looks half finished, whose blanks would be learnt as flawless images."""
     if not blank:
         return

@@ -7,7 +7,8 @@ from farzoo.data.names import counted, fold
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.grid import read_text
 from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
-from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading, read_bytes
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, read_bytes
+from farzoo.data.sample import Sample
 from farzoo.data.walk import is_file, subfolders, walk
 from farzoo.errors import FarzooError
 from farzoo.text import detect_encoding
@@ -54,7 +55,7 @@ def read_voc(root: Path, files: list[Path], options: DataOptions) -> Reading:
             image = finders[home].find(names[0] if names else written or path.stem, split)
         except AmbiguousImage as error:
             raise FarzooError(f"{path}: {error}") from None
-        entries.append(Entry(image, labels, split=split))
+        entries.append(Sample(image, labels, split=split))
     notes = [f"Read {counted(len(files), 'Pascal VOC file')}."]
     paths = {entry.path for entry in entries}
     notes += dict.fromkeys(note for finder in finders.values() for note in finder.unlisted_note(paths))

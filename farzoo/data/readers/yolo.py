@@ -10,7 +10,8 @@ from typing import Any
 from farzoo.data.names import counted, fold, listing
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.grid import read_text
-from farzoo.data.readers.reading import SPLIT_WORDS, Entry, Reading
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading
+from farzoo.data.sample import Sample
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, walk
 from farzoo.errors import FarzooError
 
@@ -46,14 +47,14 @@ def read_yolo(path: Path, options: DataOptions) -> Reading:
     entries, counts = [], Counter[str]()
     for image, split in splits.items():
         if file := boxes[image]:
-            entries.append(Entry(image, _labels(file, classes), split=split))
+            entries.append(Sample(image, _labels(file, classes), split=split))
         elif options.blank == "unlabelled":
             counts["left out"] += 1
         elif options.blank is None and split in withheld:
             counts[f"left out, since no {split} image has one"] += 1
         else:
             counts["read as having no defect, as YOLO does"] += 1
-            entries.append(Entry(image, split=split))
+            entries.append(Sample(image, split=split))
     notes += [
         f"With no file of boxes, and {meaning}: {counted(n, 'image')}." for meaning, n in counts.items()
     ]
