@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from farzoo.data.groups import find_matches, first_rows, hold_out
 from farzoo.errors import FarzooError
@@ -100,13 +99,8 @@ def _new_evidence(
         )
     table, runner = table.with_labels(saved.record.labels, saved.record.task), saved.runner(device)
 
-    @torch.no_grad()
-    def raw_scores(images: NDArray[np.uint8]) -> tuple[NDArray[np.float32]]:
-        with runner.runtime.autocast():
-            return (saved.model.pipeline(runner.send(images)).cpu().numpy(),)
-
     spec, evidence = saved.record.decoding, saved.evidence
-    (scores,), scanned = run_over(table, spec, raw_scores, runner.runtime.batch_size, keypoints=True)
+    output, scanned = run_over(table, spec, runner, runner.runtime.batch_size, keypoints=True)
     table, (fingerprints, _) = scanned.table, with_run_images(found, scanned)
     met = np.isin(fingerprints.digests, np.concatenate([evidence.trained_digests, evidence.test_digests]))
     held_out = hold_out(table, np.arange(len(table)), find_matches(fingerprints, spec), met)
@@ -122,7 +116,7 @@ def _new_evidence(
     return replace(
         evidence,
         held_out_digests=np.union1d(evidence.held_out_digests, fingerprints.digests[new]),
-        scores=torch.from_numpy(scores[new]),
+        scores=torch.from_numpy(output.logits[new]),
         targets=torch.from_numpy(table.targets[new]),
         groups=torch.from_numpy(first_rows(held_out.table.groups[~held_out.near])),
     )

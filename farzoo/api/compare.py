@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from farzoo.api.train import resume_run, run_request, split_for
-from farzoo.data.read import read_table
 from farzoo.data.spreadsheet import write_csv
+from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 from farzoo.evaluation.comparison import Trial, flat_rows, markdown, summarise, text_tables
 from farzoo.evaluation.intervals import Scored
@@ -28,12 +27,12 @@ from farzoo.runs.folder import (
     Request,
     new_folder,
     open_run,
+    read_metrics,
     safe_name,
 )
 from farzoo.runs.models import open_model
 from farzoo.runs.outputs import require_folder, require_replaceable
-from farzoo.runs.request import make_request, require_same
-from farzoo.runs.samples import sample_folder
+from farzoo.runs.request import earlier_split, request_with_labels, require_same
 
 _TABLES = ("comparison.csv", "comparison.md")
 # What each of a comparison's files holds, and a user's own file of that name does not.
@@ -74,12 +73,9 @@ def compare(
             log.info(f"== {name}, seed {seed} ==")
             place = folder / f"{safe_name(name)}-seed{seed}"
             try:
-                request = make_request(recipe, data, settings or {}, seed).model_copy(
-                    update={"command": "compare"}
-                )
-                trials[name].append(
-                    _trial(request, place, device, split or split_for(request, place, split_from))
-                )
+                request, table = request_with_labels(recipe, data, settings or {}, seed)
+                request = request.model_copy(update={"command": "compare"})
+                trials[name].append(_trial(request, table, place, device, split or split_from))
             except Exception as error:  # a plugin's own fault must not cost the other recipes their results
                 failures[name] = (
                     str(error) if isinstance(error, FarzooError) else f"{type(error).__name__}: {error}"
@@ -126,26 +122,28 @@ def _choose_folder(out: Path | None, *, resume: bool) -> Path:
     return out
 
 
-def _trial(request: Request, folder: Path, device: str, split: Path | None) -> Trial:
+def _trial(request: Request, table: ImageTable, folder: Path, device: str, split: str | Path | None) -> Trial:
+    from farzoo.training.run import train_run  # torch takes seconds to import, so mistakes fail first
+
     start = time.perf_counter()
     if earlier := open_run(folder):
         require_same(earlier, request)
-        trained = resume_run(earlier, device, report=False)
+        request = earlier.request
+    if earlier and earlier.is_finished:
+        log.info(f"The run in {folder} has already finished.")
     else:
-        trained = run_request(request, folder, device, split, report=False)
+        train_run(request, table, folder, device, earlier_split(request, folder, split))
     scored = Scored.load(folder / SCORES)
     if not (folder / _SECONDS).exists():
         training = None if earlier else time.perf_counter() - start  # an earlier part's time is unknown
-        testing = _time_testing(request, folder, scored, device) if request.seed == 0 else None
-        seconds = {"training": training, "testing_per_image": testing}
-        write_text(folder / _SECONDS, json.dumps(seconds))
-    record = read_record(folder / MODEL)
-    return Trial(trained.metrics, scored, json.loads((folder / _SECONDS).read_bytes()), record)
+        testing = _time_testing(table, folder, scored, device) if request.seed == 0 else None
+        write_text(folder / _SECONDS, json.dumps({"training": training, "testing_per_image": testing}))
+    seconds = json.loads((folder / _SECONDS).read_bytes())
+    return Trial(read_metrics(folder), scored, seconds, read_record(folder / MODEL))
 
 
-def _time_testing(request: Request, folder: Path, scored: Scored, device: str) -> float | None:
+def _time_testing(table: ImageTable, folder: Path, scored: Scored, device: str) -> float | None:
     """Seconds for each image, from file to verdict and with no cache, over one batch."""
-    table = read_table(request.data or sample_folder(request.recipe), request.options, with_taxonomy=False)
     predictor = open_model(folder / MODEL, device)
     path_of = dict(zip(table.names, table.paths, strict=True))
     paths = [path_of[name] for name in scored.names[: predictor.batch_size]]

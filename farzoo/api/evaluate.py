@@ -62,7 +62,7 @@ def evaluate(
     table, split = _choose_split(whole, split)
     predictor = open_model(found.file, device)
     record = predictor.record
-    (probabilities, novelty), scanned = run_over(
+    output, scanned = run_over(
         table.with_labels(record.labels, record.task),
         record.decoding,
         predictor.score,
@@ -83,7 +83,7 @@ def evaluate(
     kept = held_out.kept
     if run:
         held_out = held_out.also_near(np.isin(scanned.digests[kept], recorded_as_near(run.folder / SPLIT)))
-    results = Results.of(record, split, held_out, probabilities[kept], novelty[kept])
+    results = Results.of(record, split, held_out, output.probabilities[kept], output.novelty[kept])
     if not is_complete:
         results = replace(results, near=None)
     summary = results.summary()

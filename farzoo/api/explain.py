@@ -106,7 +106,7 @@ def look(
 
     def see(pixels: list[Any]) -> Iterator[Seen]:
         explainer = Explainer(runner, np.stack(pixels))
-        probabilities = explainer.probabilities()
+        probabilities = explainer.output.probabilities
         labels = [
             asked or np.flatnonzero(given).tolist() or [int(scores.argmax())]
             for scores, given in zip(probabilities, record.decision.given(probabilities), strict=True)

@@ -7,6 +7,7 @@ from typing import Any
 import torch.hub
 from huggingface_hub.constants import HF_HUB_CACHE
 
+from farzoo.data.input_spec import InputSpec
 from farzoo.model.pipeline import assemble
 from farzoo.parts.contract import Context
 from farzoo.registry.tables import MANY_CLASSES, has_variant
@@ -19,9 +20,11 @@ def fetch(recipe: str | Path, *, settings: Mapping[str, Any] | None = None) -> d
     for variant in [{}, {MANY_CLASSES: True}] if has_variant(recipe) else [{}]:
         resolved = make_request(recipe, None, {**variant, **(settings or {})}, 0).recipe
         size = resolved.image_size if isinstance(resolved.image_size, tuple) else (resolved.image_size,) * 2
-        members = assemble(
-            resolved.slots(), size, Context("single-label", ("a", "b"), (1, 1))
-        ).backbone.members()
+        shape, context = (
+            InputSpec(height=size[0], width=size[1]).shape,
+            Context("single-label", ("a", "b"), (1, 1)),
+        )
+        members = assemble(resolved.slots(), shape, context).backbone.members()
         names += [getattr(member.options, "name", member.origin.name) for member in members]
     return {
         "recipe": resolved.name,

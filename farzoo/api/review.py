@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from farzoo.api.predict import image_files
@@ -31,7 +30,7 @@ from farzoo.runs.models import Found, find_original
 from farzoo.runs.outputs import require_folder
 from farzoo.runs.request import only_tables
 from farzoo.training.folds import out_of_fold
-from farzoo.training.setup import workbench
+from farzoo.training.setup import set_up
 
 TABLE = "review.csv"
 PAGE = "review.html"
@@ -120,12 +119,11 @@ def _score_out_of_fold(
         earlier_split = earlier_split or run.folder / SPLIT
     elif not _tunes_backbone(recipe):
         backbone = saved.model.pipeline.backbone
-    spec = saved.record.decoding
-    with workbench(recipe, table, seed, device, earlier_split, spec=spec, backbone=backbone) as bench:
-        table = replace(bench.scan.table, splits=bench.table.splits)
-        learnable = np.flatnonzero(_learnable(table)).tolist()
-        probabilities = out_of_fold(recipe, bench.pipeline, bench.ctx, learnable)
-    return table, probabilities.numpy(), bench.scan.fingerprints
+    setup = set_up(recipe, table, saved.record.decoding, seed, device, earlier_split, backbone=backbone)
+    table = replace(setup.data.scan.table, splits=setup.data.table.splits)
+    learnable = np.flatnonzero(_learnable(table)).tolist()
+    probabilities = out_of_fold(recipe, setup.build(recipe)[0], setup.ctx, learnable)
+    return table, probabilities.numpy(), setup.data.scan.fingerprints
 
 
 def _fold_score(saved: Saved, table: ImageTable, probabilities: Floats) -> float | None:
@@ -142,15 +140,8 @@ def _fold_score(saved: Saved, table: ImageTable, probabilities: Floats) -> float
 
 
 def _read(saved: Saved, runner: Runner, table: ImageTable) -> Candidates:
-    @torch.no_grad()
-    def outputs(images: NDArray[np.uint8]) -> tuple[Floats, ...]:
-        model = runner.model
-        with runner.runtime.autocast():
-            scores, embeddings = model.read(model.pipeline.run(["backbone"], runner.send(images)))
-        return tuple(output.cpu().numpy() for output in (*model.answer(scores, embeddings), embeddings))
-
-    read, _ = run_over(table, saved.record.decoding, outputs, runner.runtime.batch_size)
-    return Candidates(table, *read)
+    output, _ = run_over(table, saved.record.decoding, runner, runner.runtime.batch_size)
+    return Candidates(table, output.probabilities, output.novelty, output.embedding)
 
 
 def _write(findings: Findings, run: Run | None, folder: Path) -> dict[str, Any]:

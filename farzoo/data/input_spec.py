@@ -17,6 +17,8 @@ class InputSpec(Options):
     """Of the input, in pixels. The whole image is resized to it, bilinearly."""
     width: PositiveInt
     """The same across."""
+    bands: Literal[3] = 3
+    """Of the input: red, green and blue."""
     integer_range: tuple[float, float] = (0, 65535)
     """The values that become black and white, in integer images of more than 8 bits."""
     float_range: tuple[float, float] = (0, 1)
@@ -33,6 +35,15 @@ class InputSpec(Options):
     """The training images' sides, as the root of their area: the median and the 95th percentile."""
     ground_sides: tuple[PositiveFloat, PositiveFloat] | None = None
     """The same in metres on the ground, if they were GeoTIFFs in a projected coordinate system."""
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Of one image as a backbone takes it."""
+        return self.bands, self.height, self.width
+
+    def batch_shape(self, count: int) -> tuple[int, int, int, int]:
+        """Of that many images as the decoder gives them."""
+        return count, self.height, self.width, self.bands
 
 
 def sample_type(dtype: np.dtype[Any]) -> SampleType:

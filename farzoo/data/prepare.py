@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farzoo.data import fingerprints
-from farzoo.data.groups import Matches, find_matches, first_rows, group_names, group_numbers
+from farzoo.data.groups import (
+    HeldOut,
+    Matches,
+    find_matches,
+    first_rows,
+    group_names,
+    group_numbers,
+    hold_out,
+)
 from farzoo.data.names import counted
 from farzoo.data.problems import (
     Problem,
@@ -21,7 +29,7 @@ from farzoo.data.scan import Scan
 from farzoo.data.shortcuts import shortcuts
 from farzoo.data.splits import recorded_splits
 from farzoo.data.splitter import assign_splits
-from farzoo.data.table import ImageTable
+from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError
 
 
@@ -29,8 +37,19 @@ from farzoo.errors import FarzooError
 class Prepared:
     table: ImageTable
     """The survey's rows. Each has a split, and a group that includes its copies and other shots."""
+    scan: Scan
     matches: Matches
     problems: tuple[Problem, ...]
+
+    def held_out(self, split: str) -> tuple[list[int], HeldOut]:
+        """The rows of val or test that can measure what was learnt from the splits before it."""
+        stated, rows = (
+            replace(self.table, groups=self.scan.table.groups),
+            np.flatnonzero(self.table.splits == split),
+        )
+        learnt = np.isin(stated.splits, SPLITS[: SPLITS.index(split)])
+        held_out = hold_out(stated.take(rows), rows, self.matches, learnt, stated.groups[learnt])
+        return rows[held_out.kept].tolist(), held_out
 
     def require_trainable(self) -> None:
         if blocking := [problem.message for problem in self.problems if problem.blocks]:
@@ -67,7 +86,9 @@ def prepare(scan: Scan, earlier_split: Path | None = None, *, resuming: bool = F
         )
         problems.append(Problem("split-changed", message, images=tuple(moved)))
     notes = (*table.notes, *_how_grouped(table, groups), *_how_split(table, splits, earlier))
-    return Prepared(replace(placed, groups=group_names(table, groups), notes=notes), matches, tuple(problems))
+    return Prepared(
+        replace(placed, groups=group_names(table, groups), notes=notes), scan, matches, tuple(problems)
+    )
 
 
 def _how_grouped(table: ImageTable, groups: NDArray[np.int64]) -> list[str]:

@@ -12,6 +12,7 @@ from farzoo.data.images import InputSpec, resized, to_rgb
 from farzoo.data.names import counted, listing
 from farzoo.data.table import ImageTable
 from farzoo.data.threads import map_in_threads
+from farzoo.errors import FarzooError
 from farzoo.progress import progress
 
 _KEYPOINTS_AN_IMAGE = (30, 100)
@@ -37,6 +38,12 @@ class Scan:
     @property
     def readable(self) -> NDArray[np.bool_]:
         return self.digests != ""
+
+    def require_readable(self) -> None:
+        if lines := [f"  {self.table.names[row]}: {cause}" for row, cause in self.unreadable.items()]:
+            raise FarzooError(
+                "\n".join([f"{len(lines)} images cannot be read. Mend or remove them:", *lines[:20]])
+            )
 
 
 def scan(

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from farzoo.data.fingerprints import Digests
 from farzoo.data.groups import find_matches
 from farzoo.data.images import decode
+from farzoo.data.scan import scan
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 from farzoo.exporting.search import Figures, Judge, to_int8
 from farzoo.inference.exported import BATCH_SIZE, Session
+from farzoo.inference.output import Output
 from farzoo.inference.record import Record
 from farzoo.model.storage import Saved
 from farzoo.progress import log
@@ -36,7 +38,7 @@ class Chosen:
     """Of both, so that neither is later taken for a test image."""
 
     def quantise(self, graph: onnx.ModelProto, record: Record) -> tuple[onnx.ModelProto, Figures]:
-        def score(session: Session) -> list[NDArray[np.float32]]:
+        def score(session: Session) -> Output:
             return run_over(self.validation, record.decoding, session, BATCH_SIZE)[0]
 
         log.info(
@@ -52,7 +54,7 @@ def choose_images(found: Found, saved: Saved, data: str | Path | None, changes: 
     record, evidence = saved.record, saved.evidence
     table, _ = read_for(found, data, changes)
     table = table.take(table.splits != "test").with_labels(record.labels, record.task)
-    scanned = run_over(table, record.decoding, lambda images: (), BATCH_SIZE)[1]
+    (scanned := scan(table, record.decoding, keypoints=False)).require_readable()
     table, (fingerprints, _) = scanned.table, with_run_images(found, scanned)
     matches = find_matches(fingerprints.without_keypoints(), record.decoding)
     trained, held_out, tested = (

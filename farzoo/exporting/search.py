@@ -14,6 +14,7 @@ from farzoo.evaluation.metrics import Targets, measure
 from farzoo.exporting.quantise import Quantiser
 from farzoo.inference.decision import log_odds
 from farzoo.inference.exported import BATCH_SIZE, Session
+from farzoo.inference.output import Output
 from farzoo.inference.record import Record
 from farzoo.progress import log, progress
 
@@ -34,11 +35,11 @@ class Judge:
 
     record: Record
     targets: Targets
-    score: Callable[[Session], Sequence[Floats]]
+    score: Callable[[Session], Output]
     """Gives their probabilities and novelty."""
 
     def __call__(self, session: Session) -> Figures:
-        record, (probabilities, novelty) = self.record, self.score(session)
+        record, (probabilities, novelty, *_) = self.record, self.score(session)
         given = record.decision.given(probabilities)
         overall, per_label = measure("multi-label", record.labels, self.targets, probabilities, given, None)
         # More good parts called good must not make up for missed defects.
@@ -101,7 +102,7 @@ def _choices(quantiser: Quantiser, original: Session, images: NDArray[np.uint8])
     expected, harm = _firmness(original(images)[0]), np.zeros(len(groups))
     with progress("Finding sensitive layers", len(groups)) as advance:
         for place, group in enumerate(groups):
-            probabilities, _ = Session(quantiser.model(group).SerializeToString())(images)
+            probabilities = Session(quantiser.model(group).SerializeToString())(images).probabilities
             harm[place] = np.square(_firmness(probabilities) - expected).mean()
             advance(1)
     mildest_first = np.argsort(harm / [sum(quantiser.work[layer] for layer in group) for group in groups])

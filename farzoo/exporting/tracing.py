@@ -34,7 +34,7 @@ class _Whole(nn.Module):
         self.model = model
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        return self.model(images.permute(0, 3, 1, 2))
+        return self.model(images.permute(0, 3, 1, 2))[:2]
 
 
 def convert(model: Model, images: NDArray[np.uint8]) -> tuple[onnx.ModelProto, float]:

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from farzoo.data.fingerprints import Digests
 from farzoo.errors import FarzooError, require_extra
+from farzoo.inference.output import Output
 from farzoo.inference.predictor import Predictor
 from farzoo.inference.record import METADATA_KEY, as_digests, parse_record, verify_checksum
 
 SUFFIX = ".onnx"
 INPUT = "images"
-OUTPUTS = ("probabilities", "novelty")
+OUTPUTS = Output._fields[:2]
 DIGESTS_KEY = "farzoo.digests"
 BATCH_SIZE = 4
 """A small batch stays in the CPU's cache."""
@@ -45,9 +46,8 @@ class Session:
             graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
         )
 
-    def __call__(self, images: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        probabilities, novelty = self.runtime.run(OUTPUTS, {INPUT: images})
-        return probabilities, novelty
+    def __call__(self, images: NDArray[np.uint8]) -> Output:
+        return Output(*self.runtime.run(OUTPUTS, {INPUT: images}))
 
 
 class Exported:
@@ -76,7 +76,7 @@ class Exported:
         runtime, spec = self.session.runtime, self.record.decoding
         takes = [(one.name, one.type, one.shape[1:]) for one in runtime.get_inputs()]
         gives = [(one.name, one.shape[1:]) for one in runtime.get_outputs()]
-        return takes == [(INPUT, "tensor(uint8)", [spec.height, spec.width, 3])] and gives == list(
+        return takes == [(INPUT, "tensor(uint8)", [*spec.batch_shape(0)[1:]])] and gives == list(
             zip(OUTPUTS, ([len(self.record.labels)], []), strict=True)
         )
 

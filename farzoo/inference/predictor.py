@@ -1,6 +1,6 @@
 """From images to predictions, around any function that scores a batch."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice, tee
 from os import PathLike
@@ -14,11 +14,10 @@ from PIL import Image
 from farzoo.data.images import Decoded, ImageError, decode_with_hints, find_images
 from farzoo.data.tiles import Tile
 from farzoo.errors import FarzooError
+from farzoo.inference.output import Score
 from farzoo.inference.record import Record
 
 Source = str | PathLike[str] | bytes | Image.Image | np.ndarray
-Score = Callable[[NDArray[np.uint8]], tuple[NDArray[np.float32], NDArray[np.float32]]]
-"""From a uint8 batch, N x H x W x 3, to probabilities, N x C, and novelty, N."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class Predictor:
         """The predictions for images that are named and decoded already."""
         while batch := list(islice(images, self.batch_size)):
             readable = [image.pixels for _, image in batch if isinstance(image, Decoded)]
-            answers = zip(*self.score(np.stack(readable)), strict=True) if readable else iter(())
+            answers = zip(*self.score(np.stack(readable))[:2], strict=True) if readable else iter(())
             for name, image in batch:
                 if isinstance(image, ImageError):
                     yield Prediction(name, self.record.marked_id, error=str(image))

@@ -1,4 +1,4 @@
-"""Where in an image a model finds each label."""
+"""Heat maps: a head's own, or else features times gradient (HiResCAM, a form of Grad-CAM)."""
 
 from collections.abc import Sequence
 
@@ -33,15 +33,15 @@ def _evidence(pipeline: Pipeline, maps: list[Tensor], labels: Tensor) -> Tensor:
             return own.float().take_along_dim(labels[:, :, None, None], dim=1)
     # Autocast would also round the classifier's backward pass, and no loss scaling guards fp16 here.
     with torch.enable_grad(), full_precision(maps[0]):
-        scores = pipeline.run(list(pipeline.parts)[1:], [one.requires_grad_() for one in maps])
-        if not scores.requires_grad:
+        logits = pipeline.logits([one.requires_grad_() for one in maps])
+        if not logits.requires_grad:
             raise NoHeatMaps(
                 f"The classifier '{pipeline.classifier.origin.name}' has no heat maps: "
                 "its scores cannot be traced back to places in the image."
             )
         evidence = []
-        for score in scores.gather(1, labels).sum(dim=0):
-            gradients = torch.autograd.grad(score, maps, retain_graph=True, materialize_grads=True)
+        for logit in logits.gather(1, labels).sum(dim=0):
+            gradients = torch.autograd.grad(logit, maps, retain_graph=True, materialize_grads=True)
             shares = [
                 (one.detach() * slope).sum(1, keepdim=True)
                 for one, slope in zip(maps, gradients, strict=True)
@@ -51,18 +51,11 @@ def _evidence(pipeline: Pipeline, maps: list[Tensor], labels: Tensor) -> Tensor:
 
 
 class Explainer:
-    """What a trained model makes of a batch, N x H x W x 3. The backbone runs once for all questions."""
+    """What a trained model makes of a batch, N x H x W x bands. The backbone runs once for all questions."""
 
-    @torch.no_grad()
     def __init__(self, runner: Runner, images: NDArray[np.uint8]) -> None:
-        self._model, self._runtime = runner.model, runner.runtime
-        with self._runtime.autocast():
-            self._maps = self._model.pipeline.run(["backbone"], runner.send(images))
-
-    @torch.no_grad()
-    def probabilities(self) -> NDArray[np.float32]:
-        with self._runtime.autocast():
-            return self._model.answer(*self._model.read(self._maps))[0].cpu().numpy()
+        self._model, self._runtime, self._maps = runner.model, runner.runtime, runner.feature_maps(images)
+        self.output = runner.from_features(self._maps)
 
     def heat(self, labels: Sequence[Sequence[int]]) -> list[NDArray[np.float32]]:
         """For each image, the maps of the labels named for it, at least one: K x h x w. Raises NoHeatMaps."""

@@ -1,4 +1,4 @@
-"""How unlike the training images an image is."""
+"""Out-of-distribution detection: the distance to the nearest training image's embedding."""
 
 import torch
 from torch import Tensor, nn
@@ -22,9 +22,9 @@ class Novelty(nn.Module):
     examples: Tensor
     limit: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.register_buffer("examples", torch.empty(0, 0))
+        self.register_buffer("examples", torch.zeros(1, width))
         self.register_buffer("limit", torch.tensor(torch.inf))
 
     def forward(self, embeddings: Tensor) -> Tensor:

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from farzoo.parts.build import build_part
-from farzoo.parts.contract import Backbone, Classifier, Context, Part, Shapes
+from farzoo.parts.contract import Backbone, Classifier, Context, Part, Shape, Shapes
 from farzoo.registry.recipe import SLOTS, SlotName
 from farzoo.registry.specs import Task
 from farzoo.registry.validation import Slot
 
 
 class Pipeline(nn.Module):
-    """Turns uint8 images, N x 3 x H x W, into scores, N x C."""
+    """Turns uint8 images, N x bands x H x W, into logits, N x C."""
 
     backbone: Backbone
     head: Part
@@ -43,6 +43,9 @@ class Pipeline(nn.Module):
                     signal = self.parts[slot](signal)
         return signal
 
+    def logits(self, feature_maps: list[Tensor]) -> Tensor:
+        return self.run(list(self.parts)[1:], feature_maps)
+
     def forward(self, images: Tensor) -> Tensor:
         return self.run(self.parts, images)
 
@@ -63,12 +66,12 @@ def to_probabilities(scores: Tensor, task: Task) -> Tensor:
 
 def assemble(
     slots: Mapping[SlotName, Slot],
-    size: tuple[int, int],
+    input_shape: Shape,
     context: Context,
     built: Mapping[SlotName, Part] | None = None,
 ) -> Pipeline:
     """Builds each part for what the one before it gives. Parts in `built` are used as they are."""
-    shapes: Shapes = ((3, *size),)
+    shapes: Shapes = (input_shape,)
     parts: dict[SlotName, Part] = {}
     for name, slot in slots.items():
         parts[name] = built[name] if built and name in built else build_part(name, slot, shapes, context)

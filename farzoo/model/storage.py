@@ -36,7 +36,7 @@ class Evidence:
     test_digests: Digests
     """Never learnt from. They are kept so that no later calibration uses them."""
     scores: Tensor
-    """Before calibration, so that other decision settings can be fitted with no images at hand."""
+    """Logits before calibration, so that other decision settings can be fitted with no images at hand."""
     targets: Tensor
     groups: Tensor
 
@@ -110,9 +110,7 @@ def read_model(path: Path) -> Saved:
         raise checksum.damaged(path)
     context = Context(record.task, record.labels, record.counts, record.tree, restoring=True)
     with torch.random.fork_rng(devices=[]):
-        model = Model(
-            assemble(record.recipe.slots(), (record.decoding.height, record.decoding.width), context)
-        )
+        model = Model(assemble(record.recipe.slots(), record.decoding.shape, context))
     try:
         restore(model, weights)
     except RuntimeError as error:

@@ -7,7 +7,7 @@ from typing import Any
 from farzoo.evaluation.comparison import Trial
 from farzoo.evaluation.results import Results
 from farzoo.inference.exported import Session
-from farzoo.inference.predictor import Score
+from farzoo.inference.output import Score
 from farzoo.progress import log
 from farzoo.runs.folder import PLOTS, REPORT, safe_name
 

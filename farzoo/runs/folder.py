@@ -1,5 +1,6 @@
 """Run folders: making one, finding one, and what it remembers."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
@@ -73,6 +75,10 @@ def open_run(folder: Path) -> Run | None:
         return Run(folder, Request.model_validate_json((folder / REQUEST).read_bytes()))
     except (OSError, ValidationError):
         return None
+
+
+def read_metrics(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / METRICS).read_bytes())
 
 
 def known_runs(also: Iterable[Path] = ()) -> list[Run]:

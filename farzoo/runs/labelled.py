@@ -1,6 +1,6 @@
 """The labelled images that a trained model is measured or calibrated on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,11 @@ from farzoo.data.table import ImageTable
 from farzoo.data.threads import map_in_threads
 from farzoo.errors import FarzooError
 from farzoo.inference.exported import is_exported
+from farzoo.inference.output import Output, Score, concatenate
 from farzoo.progress import log
 from farzoo.runs.folder import SPLIT, Run
 from farzoo.runs.models import Found, exported_from
-from farzoo.runs.request import data_options, data_path
-from farzoo.runs.samples import sample_folder
+from farzoo.runs.request import data_of, data_options, data_path
 
 
 def read_as_trained(
@@ -31,7 +31,7 @@ def read_as_trained(
     """The whole table, how it was read, and the run if this is its own data, whose options then apply."""
     run, path = exported_from(found.file) if is_exported(found.file) else found.run, data_path(data)
     if run and path in (None, run.request.data):
-        path = run.request.data or sample_folder(run.request.recipe)
+        path = data_of(run.request)
         changes = {**run.request.options.model_dump(), **changes}
     elif path is None:
         raise FarzooError(f"{found.file} is not in a run folder, so its data is unknown. Give --data PATH.")
@@ -65,32 +65,22 @@ def _confirmed(table: ImageTable) -> ImageTable:
 
 
 def run_over(
-    table: ImageTable,
-    spec: InputSpec,
-    work: Callable[[NDArray[np.uint8]], tuple[Any, ...]],
-    batch_size: int,
-    *,
-    keypoints: bool = False,
-) -> tuple[list[NDArray[Any]], Scan]:
-    """Each output of `work` for every row of the survey's table, and that survey, from one decoding."""
-    outputs: list[tuple[Any, ...]] = []
+    table: ImageTable, spec: InputSpec, score: Score, batch_size: int, *, keypoints: bool = False
+) -> tuple[Output, Scan]:
+    """A model's output for every row of the scan's table, and that scan, from one decoding."""
+    outputs: list[Output] = []
     waiting: list[NDArray[np.uint8]] = []
 
     def keep(row: int, pixels: NDArray[np.uint8]) -> None:
         if len(waiting) == batch_size:
-            outputs.append(work(np.stack(waiting)))
+            outputs.append(score(np.stack(waiting)))
             waiting.clear()
         waiting.append(pixels)
 
     scanned = scan(table, spec, keep, keypoints=keypoints)
-    if unreadable := scanned.unreadable:
-        lines = [f"  {scanned.table.names[row]}: {cause}" for row, cause in list(unreadable.items())[:20]]
-        raise FarzooError(
-            "\n".join([f"{len(unreadable)} images cannot be read. Mend or remove them:", *lines])
-        )
+    scanned.require_readable()
     if not waiting:
         raise FarzooError(f"All of these {len(table)} images are mostly nodata.")
     for note in scanned.table.notes[len(table.notes) :]:
         log.info(note)
-    outputs.append(work(np.stack(waiting)))
-    return [np.concatenate(batches) for batches in zip(*outputs, strict=True)], scanned
+    return concatenate([*outputs, score(np.stack(waiting))]), scanned

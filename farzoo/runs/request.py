@@ -1,21 +1,20 @@
 """Turns a user's words into a checked request to train, new or resumed."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from farzoo.data.options import DataOptions
 from farzoo.data.read import read_table
+from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 from farzoo.progress import log
-from farzoo.registry.recipe import Recipe
-from farzoo.registry.resolve import resolve_recipe, with_paths
+from farzoo.registry.resolve import check_task, resolve_recipe, with_paths
 from farzoo.registry.tables import MANY_CLASSES, as_settings, has_variant, is_file_reference, nest
 from farzoo.registry.validation import validate
-from farzoo.runs.folder import Request, Run
+from farzoo.runs.folder import SPLIT, Request, Run, latest_split
+from farzoo.runs.samples import sample_folder
 
-_MOST_EXTRA_EPOCHS = 4
 _FEW_CLASSES = 15
 
 
@@ -53,9 +52,6 @@ def make_request(
         if isinstance(table, dict) and "epochs" in table:
             table.setdefault("min_steps", 0)  # a number of epochs that the user gives is meant exactly
     exact = {"largest_image_size": None} if "image_size" in changes else {}  # and so is a size
-    if MANY_CLASSES not in changes and _has_many_classes(recipe, data_path(data), options):
-        log.info(f"The data has many classes, so the recipe's '{MANY_CLASSES}' settings apply.")
-        changes[MANY_CLASSES] = True
     return Request(
         recipe=with_paths(resolve_recipe(recipe, exact | changes), Path.absolute),
         reference=str(Path(recipe).absolute() if is_file_reference(recipe) else recipe),
@@ -66,12 +62,26 @@ def make_request(
     )
 
 
-def _has_many_classes(recipe: str | Path, data: Path | None, options: DataOptions) -> bool:
-    """The data is opened only for a recipe that depends on it, so that other mistakes are named first."""
-    if not data or not has_variant(recipe):
-        return False
-    table = read_table(data, options)
-    return table.task == "single-label" and len(table.labels) > _FEW_CLASSES
+def request_with_labels(
+    recipe: str | Path, data: str | Path | None, settings: Mapping[str, Any], seed: int
+) -> tuple[Request, ImageTable]:
+    """The labels are read first only if the recipe depends on them, so that other mistakes fail at once."""
+    path, changes, table = data_path(data), nest(settings), None
+    if path and MANY_CLASSES not in changes and has_variant(recipe):
+        table = read_table(path, data_options(changes.get("data", {})))
+        if table.task == "single-label" and len(table.labels) > _FEW_CLASSES:
+            log.info(f"The data has many classes, so the recipe's '{MANY_CLASSES}' settings apply.")
+            settings = {**settings, MANY_CLASSES: True}
+    request = make_request(recipe, data, settings, seed)
+    if request.data is None and request.recipe.sample:
+        log.info("With no --data, this trains on a synthetic sample, drawn by code.")
+    table = table or read_table(data_of(request), request.options)
+    check_task(request.recipe, table.task)
+    return request, table
+
+
+def data_of(request: Request) -> Path:
+    return request.data or sample_folder(request.recipe)
 
 
 def _inner_tables(table: Any) -> list[Any]:
@@ -84,7 +94,8 @@ def check_resumable(
     """A resumed run keeps its own request, so whatever the user repeats must be the same."""
     asked = run.request
     if settings or str(recipe) != asked.recipe.name:
-        again = make_request(recipe, asked.data, settings or asked.settings, 0)
+        from_data = {key: value for key, value in asked.settings.items() if key == MANY_CLASSES}
+        again = make_request(recipe, asked.data, {**from_data, **(settings or asked.settings)}, 0)
         asked = asked.model_copy(
             update={"recipe": again.recipe} | ({"options": again.options} if settings else {})
         )
@@ -104,14 +115,13 @@ def require_same(run: Run, asked: Request) -> None:
             )
 
 
-def fit_to_data(recipe: Recipe, size: tuple[int, int], train_images: int) -> Recipe:
-    """The plain recipe that the trainer runs, with every choice from the data made."""
-    stages = {}
-    for name, stage in recipe.stages.items():
-        wanted = math.ceil(stage.min_steps / math.ceil(train_images / stage.batch_size))
-        epochs = min(max(stage.epochs, wanted), _MOST_EXTRA_EPOCHS * stage.epochs)
-        stages[name] = stage.model_copy(
-            update={"epochs": max(1, round(epochs * recipe.epochs_scale)), "min_steps": 0}
-        )
-    settled = {"largest_image_size": None, "epochs_scale": 1.0, "time_limit": None}
-    return recipe.model_copy(update={"image_size": size, "stages": stages, **settled})
+def earlier_split(request: Request, out: Path | None, split_from: str | Path | None) -> Path | None:
+    """The split whose assignments a run keeps."""
+    if request.chosen and out and (out / SPLIT).exists():
+        return out / SPLIT
+    if split_from is None:
+        return latest_split(request.data, out)
+    split = Path(split_from) / SPLIT if Path(split_from).is_dir() else Path(split_from)
+    if not split.is_file():
+        raise FarzooError(f"--split-from takes a run folder, but there is no {split}.")
+    return split

@@ -11,7 +11,7 @@ from farzoo.errors import FarzooError
 from farzoo.inference.record import read_digests, read_record
 from farzoo.runs.folder import FINGERPRINTS, Run
 from farzoo.runs.models import Found, runs_near
-from farzoo.runs.samples import sample_folder
+from farzoo.runs.request import data_of
 
 
 def with_run_images(found: Found, scanned: Scan) -> tuple[Fingerprints, bool]:
@@ -35,8 +35,7 @@ def _run_fingerprints(found: Found) -> Fingerprints | None:
     if (file := run.folder / FINGERPRINTS).exists():
         return Fingerprints.load(file)
     try:
-        data = run.request.data or sample_folder(run.request.recipe)
-        table = read_table(data, run.request.options, with_taxonomy=False)
+        table = read_table(data_of(run.request), run.request.options, with_taxonomy=False)
     except FarzooError:  # the data has gone too
         return None
     return scan(table, read_record(run.model).decoding).fingerprints

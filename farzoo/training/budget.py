@@ -1,4 +1,4 @@
-"""Foretells how long a training will take on this machine, and shortens it to fit a time."""
+"""Estimates how long a training will take on this machine, and shortens it to fit a time."""
 
 import math
 import time
@@ -44,7 +44,7 @@ class Costs:
     def seconds(self, stages: Stages) -> float:
         total, tuned, plain_is_cached, just_tuned = 0.0, False, False, False
         for name, stage in stages.items():
-            if (cost := self.stages.get(name)) is None:  # nothing in it learns
+            if (cost := self.stages.get(name)) is None:  # nothing in it trains
                 continue
             tunes = "backbone" in stage.learn
             plain = 0 if plain_is_cached and (tunes or not just_tuned) else self.train + self.val
@@ -80,7 +80,7 @@ def _cost(plan: StagePlan, ctx: TrainingContext, rows: list[int]) -> StageCost:
         _seconds(lambda source=source: source(items)[0].sum().item()) for source in loop.loader.cached
     )
     loop.trainable_modules.train()
-    step = min(_seconds(lambda: loop.step(items).item()) for _ in range(2))
+    step = min(_seconds(lambda: loop.train_step(items).item()) for _ in range(2))
     return StageCost(front / len(rows), step / len(rows))
 
 

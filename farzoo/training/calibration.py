@@ -9,6 +9,7 @@ from torch import Tensor
 from farzoo.data.table import each_kind_in_turn
 from farzoo.evaluation.thresholds import fit_decision
 from farzoo.inference.decision import Decision
+from farzoo.inference.output import Output
 from farzoo.model.model import Model
 from farzoo.model.storage import Evidence
 from farzoo.registry.recipe import Recipe
@@ -28,15 +29,14 @@ class FeatureExtractor:
         self.model, self.ctx = model, replace(ctx, process_group=SINGLE_PROCESS)
         self.plan = replace(plans[-1], pipeline=model.pipeline, views=None)
 
-    def __call__(self, rows: Sequence[int], description: str, *, exact: bool = False) -> list[Tensor]:
-        """Scores and embeddings. A cached front is rounded, so `exact` runs all of a tuned network."""
-        pipeline = self.model.pipeline
+    def __call__(self, rows: Sequence[int], description: str, *, exact: bool = False) -> Output:
+        """Tensors on the CPU. A cached front is rounded, so `exact` runs all of a tuned network."""
         if not rows:
-            width = sum(shape[0] for shape in pipeline.backbone.output)
-            return [torch.empty(0, len(pipeline.context.labels)), torch.empty(0, width)]
+            per_label = torch.empty(0, len(self.model.pipeline.context.labels))
+            return Output(per_label, torch.empty(0), per_label, self.model.novelty.examples[:0].cpu())
         opened = [WHOLE if exact and count else count for count in self.plan.cuts]
         loader = FeatureLoader(self.plan, self.ctx, "head", opened, keep_in_memory=False)
-        return loader.read(rows, description, self.model.read)
+        return Output(*loader.read(rows, description, self.model.from_features))
 
 
 def novelty_examples(ctx: TrainingContext) -> int:
@@ -48,14 +48,14 @@ def fit_novelty(extractor: FeatureExtractor, held_out: Tensor) -> None:
     ctx = extractor.ctx
     chosen = each_kind_in_turn(ctx.targets[ctx.train].numpy())[: novelty_examples(ctx)]
     rows = [ctx.train[place] for place in chosen]
-    _, examples = extractor(rows, "Learning what is usual")
+    examples = extractor(rows, "Learning what is usual").embedding
     extractor.model.novelty.fit(torch.cat([examples, held_out]), ctx.groups[rows + ctx.val], len(rows))
 
 
 def fit_calibration(
     model: Model, recipe: Recipe, normal: int | None, evidence: Evidence, *, is_fresh: bool = False
 ) -> Decision:
-    """Calibrates the model on its held-out scores, and chooses its decision rule from them.
+    """Calibrates the model on its held-out logits, and chooses its decision rule from them.
 
     `is_fresh` says that training never saw those images, not even to choose an epoch.
     """

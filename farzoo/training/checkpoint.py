@@ -38,6 +38,7 @@ class Position(BaseModel):
     epoch: int = 0
     history: list[Epoch] = []
     descent: dict[str, Any] = {}
+    """The training loop's state."""
 
 
 class Checkpoint:

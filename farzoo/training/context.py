@@ -1,4 +1,4 @@
-"""All that the trainer is given."""
+"""The training context: all that the trainer is given."""
 
 import hashlib
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from farzoo.training.image_store import ImageStore
 class TrainingContext:
     images: ImageStore
     targets: Tensor
-    """For every row of `pixels`, on the CPU. The trainer reads those of `train` and `val` alone."""
+    """For every row of `images`, on the CPU. The trainer reads those of `train` and `val` alone."""
     groups: Tensor
     train: list[int]
     val: list[int]

@@ -1,4 +1,4 @@
-"""The processes that train one model together. Outside torchrun, the team is this process alone."""
+"""Distributed training: the process group and its ranks. Outside torchrun, the group is this process."""
 
 import atexit
 import gc
@@ -23,7 +23,7 @@ from farzoo.model.tensors import set_buffers
 
 Value = TypeVar("Value")
 
-# The others wait while the leader reads the images, and while it tests the model.
+# The workers wait while rank 0 reads the images, and while it tests the model.
 _PATIENCE = timedelta(hours=12)
 _SECONDS_TO_EXIT = 20
 _calls = itertools.count()
@@ -34,11 +34,11 @@ class ProcessGroup:
     rank: int = 0
     size: int = 1
     precisions: frozenset[str] = frozenset({"bf16", "fp16", "fp32"})
-    """Those that no member would have to emulate."""
+    """Those that no rank would have to emulate."""
 
     @property
     def is_rank_zero(self) -> bool:
-        """The leader alone reads the data, makes the choices and writes the run folder."""
+        """Rank 0 alone reads the data, makes the choices and writes the run folder."""
         return self.rank == 0
 
     def runtime(self, device: str, precision: str) -> Runtime:
@@ -46,14 +46,14 @@ class ProcessGroup:
         return choose_runtime(device, precision, self.precisions)
 
     def broadcast(self, value: Any = None) -> Any:
-        """The leader's value. Tensors in it must be on the CPU."""
+        """Rank 0's value. Tensors in it must be on the CPU."""
         box = [value if self.is_rank_zero else None]
         if self.size > 1:
             distributed.broadcast_object_list(box)
         return box[0]
 
     def all_gather(self, value: Value) -> list[Value]:
-        """Every member's value, by rank. Tensors in it must be on the CPU."""
+        """Every rank's value. Tensors in it must be on the CPU."""
         values = [value] * self.size
         if self.size > 1:
             distributed.all_gather_object(values, value)
@@ -65,7 +65,7 @@ class ProcessGroup:
             set_buffers(module, self.broadcast(on_cpu(dict(module.named_buffers()))))
 
     def data_parallel(self, module: nn.Module) -> nn.Module:
-        """The wrapper knows only the parameters that learn now, so each stage needs a new one."""
+        """The wrapper knows only the parameters that train now, so each stage needs a new one."""
         if self.size == 1:
             return module
         # A third party's network may hold weights that it never uses.
@@ -73,7 +73,7 @@ class ProcessGroup:
 
 
 SINGLE_PROCESS = ProcessGroup()
-_current = ContextVar("team", default=SINGLE_PROCESS)
+_current = ContextVar("process_group", default=SINGLE_PROCESS)
 
 
 def current_process_group() -> ProcessGroup:
@@ -86,19 +86,19 @@ def on_cpu(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 
 @contextmanager
 def join_process_group(device: str) -> Iterator[tuple[ProcessGroup, str]]:
-    """Meets the other processes that torchrun started. Gives the team, and this process's own device."""
+    """Meets the other processes that torchrun started. Gives the group, and this process's own device."""
     if device.lower() not in ("auto", "cpu", "cuda"):
         raise FarzooError(
             f"Under torchrun each process takes a device of its own, so --device cannot be '{device}'.\n"
             "Leave it out, and choose the GPUs with CUDA_VISIBLE_DEVICES."
         )
     on_gpu = device.lower() == "cuda" or (device.lower() == "auto" and torch.cuda.is_available())
-    place = int(os.environ["LOCAL_RANK"])
+    local_rank = int(os.environ["LOCAL_RANK"])
     if on_gpu:
-        if place >= (count := torch.cuda.device_count()):
+        if local_rank >= (count := torch.cuda.device_count()):
             raise FarzooError(f"This machine has {count} GPUs. Start one process for each, and no more.")
-        torch.cuda.set_device(place)
-    own_device = f"cuda:{place}" if on_gpu else "cpu"
+        torch.cuda.set_device(local_rank)
+    own_device = f"cuda:{local_rank}" if on_gpu else "cpu"
     token = _current.set(_connect(torch.device(own_device)))
     try:
         yield current_process_group(), own_device
@@ -127,6 +127,6 @@ def _connect(device: torch.device) -> ProcessGroup:
         world_size=size,
         timeout=_PATIENCE,
     )
-    # Also a barrier: a leader that fails at once must leave nobody still connecting.
+    # Also a barrier: a rank 0 that fails at once must leave nobody still connecting.
     native = ProcessGroup(rank, size).all_gather(frozenset(native_precisions(device)))
     return ProcessGroup(rank, size, frozenset.intersection(*native))

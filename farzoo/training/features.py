@@ -1,4 +1,4 @@
-"""Gives a stage the input of its first learning part, computing what is frozen only once."""
+"""The feature loader: the input of a stage's first trainable part. What is frozen is computed once."""
 
 import hashlib
 import sys
@@ -55,7 +55,7 @@ def _code(package: str) -> str:
 
 
 class Augmenter:
-    """The source of images. A view's random draws come from the image and the view's number alone."""
+    """Gives augmented images. A view's random draws come from the image and the view's number alone."""
 
     def __init__(self, ctx: TrainingContext, views: Views | None) -> None:
         self.ctx = ctx
@@ -123,13 +123,13 @@ class CachedFeatures:
         return entries
 
     def compute_across_ranks(self, batches: Sequence[Sequence[Item]]) -> None:
-        """Each member computes the batch of its rank, and all keep all: machines share no cache."""
-        process_group = self.augmenter.ctx.process_group
-        own = self(batches[process_group.rank]) if process_group.rank < len(batches) else []
-        if process_group.size > 1:
-            computed = process_group.all_gather([tensor.cpu() for tensor in own])
+        """Each rank computes one batch, and all keep all: machines share no cache."""
+        group = self.augmenter.ctx.process_group
+        own = self(batches[group.rank]) if group.rank < len(batches) else []
+        if group.size > 1:
+            computed = group.all_gather([tensor.cpu() for tensor in own])
             for rank, items in enumerate(batches):
-                if rank != process_group.rank:
+                if rank != group.rank:
                     self.keep(items, computed[rank])
 
     def _hold(self, name: str, entry: list[Tensor]) -> list[Tensor]:
@@ -211,34 +211,32 @@ class FeatureLoader:
 
     def precompute(self, items: Sequence[Item]) -> None:
         """Fills the cache in a fixed order. Once it is full, the rest is computed whenever it is needed."""
-        process_group, batches = self.ctx.process_group, self.batches(items) if self.cached else []
+        group, batches = self.ctx.process_group, self.batches(items) if self.cached else []
         with progress("Computing features", sum(map(len, batches))) as advance:
-            for start in range(0, len(batches), process_group.size):
-                if any(process_group.all_gather(self.ctx.cache.is_full)):
+            for start in range(0, len(batches), group.size):
+                if any(group.all_gather(self.ctx.cache.is_full)):
                     break
                 for source in self.cached:
-                    source.compute_across_ranks(batches[start : start + process_group.size])
-                advance(sum(map(len, batches[start : start + process_group.size])))
+                    source.compute_across_ranks(batches[start : start + group.size])
+                advance(sum(map(len, batches[start : start + group.size])))
 
     @torch.no_grad()
     def read(
         self, rows: Sequence[int], description: str, through: Callable[[Any], Sequence[Tensor]]
     ) -> list[Tensor]:
-        """What `through` makes of these plain images, on the CPU. The team shares the work."""
-        process_group, results = self.ctx.process_group, []
-        first, end = (
-            len(rows) * rank // process_group.size for rank in (process_group.rank, process_group.rank + 1)
-        )
+        """What `through` makes of these plain images, on the CPU. The ranks share the work."""
+        group, results = self.ctx.process_group, []
+        first, end = (len(rows) * rank // group.size for rank in (group.rank, group.rank + 1))
         with progress(description, end - first) as advance:
             for batch in self.batches([(row, 0) for row in rows[first:end]]):
                 features = self(batch)
                 with self.ctx.runtime.autocast():
                     results.append([tensor.cpu() for tensor in through(features)])
                 advance(len(batch))
-        everyones = (result for share in process_group.all_gather(results) for result in share)
+        everyones = (result for share in group.all_gather(results) for result in share)
         return [torch.cat(column) for column in zip(*everyones, strict=True)]
 
-    def scores(self, rows: Sequence[int], description: str) -> Tensor:
+    def logits(self, rows: Sequence[int], description: str) -> Tensor:
         slots: list[SlotName] = [*self.to_classifier, "classifier"]
         return self.read(rows, description, lambda features: [self.pipeline.run(slots, features)])[0]
 

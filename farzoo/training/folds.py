@@ -1,4 +1,4 @@
-"""Scores every image with a model that has not learnt its label, at little cost."""
+"""Cross-validation on cached features: scores every image with a model that has not learnt its label."""
 
 import math
 from collections.abc import Sequence
@@ -40,16 +40,16 @@ def out_of_fold(
             "Too few images or groups lie outside the test split to check one against another.\n"
             "Label more, or mark checked proposals as `confirmed`."
         )
-    scores = torch.empty(targets.shape)
+    logits = torch.empty(targets.shape)
     for fold in folds.unique().tolist():
         held_out = (folds == fold).nonzero()[:, 0].tolist()
         # With no validation split, the held-out images do not even choose the epoch.
         part = replace(ctx, targets=targets, train=rows[folds[rows] != fold].tolist(), val=[])
         plan = _train_fold(recipe, untrained, part, f"fold {fold + 1}")
-        scores[held_out] = FeatureLoader(plan, part, "head", keep_in_memory=False).scores(held_out, "Scoring")
+        logits[held_out] = FeatureLoader(plan, part, "head", keep_in_memory=False).logits(held_out, "Scoring")
     calibration = Calibration(untrained.context.task, targets.shape[1])
-    calibration.fit(scores[rows], targets[rows])
-    return calibration(scores)
+    calibration.fit(logits[rows], targets[rows])
+    return calibration(logits)
 
 
 def _train_fold(recipe: Recipe, untrained: Pipeline, ctx: TrainingContext, title: str) -> StagePlan:
@@ -57,7 +57,7 @@ def _train_fold(recipe: Recipe, untrained: Pipeline, ctx: TrainingContext, title
     torch.manual_seed(ctx.seed_for(title))
     counts = tuple((ctx.targets[ctx.train] == 1).sum(dim=0).tolist())
     context = replace(untrained.context, counts=counts)
-    pipeline = assemble(recipe.slots(), ctx.images.size, context, {"backbone": untrained.backbone})
+    pipeline = assemble(recipe.slots(), ctx.images.spec.shape, context, {"backbone": untrained.backbone})
     # Cut the backbone where training did, so that the front that it cached is of use.
     cuts = plan_stages(recipe, pipeline)[0].cuts
     plans = [

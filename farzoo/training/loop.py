@@ -1,4 +1,4 @@
-"""Trains one stage by gradient, an epoch at a time."""
+"""The training loop of one stage: train steps, epochs and validation."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from farzoo.training.plan import StagePlan
 
 
 class _Objective(nn.Module):
-    """A batch's loss, as a module that holds just what learns: the form that distributed training wraps."""
+    """A batch's loss, as a module that holds just the trainable modules, for DistributedDataParallel."""
 
     def __init__(
         self, plan: StagePlan, ctx: TrainingContext, trainable_modules: nn.Module, loader: FeatureLoader
@@ -67,28 +67,26 @@ class TrainingLoop:
             return [(row, (place + epoch) % count) for place, row in enumerate(rows)]
         return [(row, 1 + self.ctx.seed_for(self.plan.name, epoch, place)) for place, row in enumerate(rows)]
 
-    def epoch(self, epoch: int, advance: Advance) -> float:
+    def train_epoch(self, epoch: int, advance: Advance) -> float:
         """Trains the epoch with this number, from 1, and gives its mean loss."""
-        stage, items, process_group = self.plan.stage, self.items(epoch), self.ctx.process_group
+        stage, items, group = self.plan.stage, self.items(epoch), self.ctx.process_group
         torch.manual_seed(self.ctx.seed_for(self.plan.name, epoch))
         # Batches of nearly one size: batch norm cannot learn from a last batch of one image.
         order = torch.randperm(len(items)).repeat(2 if len(items) == 1 else 1)
-        steps = min(math.ceil(len(order) / stage.batch_size), len(order) // (2 * process_group.size))
-        if not process_group.is_rank_zero:  # the same order, but dropout of its own
-            torch.manual_seed(self.ctx.seed_for(self.plan.name, epoch, process_group.rank))
+        steps = min(math.ceil(len(order) / stage.batch_size), len(order) // (2 * group.size))
+        if not group.is_rank_zero:  # the same order, but dropout of its own
+            torch.manual_seed(self.ctx.seed_for(self.plan.name, epoch, group.rank))
         self.trainable_modules.train()
         total = torch.zeros((), device=self.ctx.runtime.device)
         for step, batch in enumerate(order.tensor_split(steps)):
             set_learning_rate(self.optimizer, stage, (epoch - 1 + (step + 0.5) / steps) / stage.epochs)
-            total += self.step(
-                [items[place] for place in batch[process_group.rank :: process_group.size].tolist()]
-            )
+            total += self.train_step([items[place] for place in batch[group.rank :: group.size].tolist()])
             advance(len(batch))
         self.trainable_modules.eval()
-        process_group.broadcast_buffers(self.trainable_modules)
-        return self._finite(sum(process_group.all_gather(total.item())) / (steps * process_group.size))
+        group.broadcast_buffers(self.trainable_modules)
+        return self._finite(sum(group.all_gather(total.item())) / (steps * group.size))
 
-    def step(self, items: Sequence[Item]) -> Tensor:
+    def train_step(self, items: Sequence[Item]) -> Tensor:
         loss = self.objective(items)
         self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
@@ -100,7 +98,7 @@ class TrainingLoop:
         """The validation loss and score. Keeps the weights if they are the best so far."""
         if not self.ctx.val:
             return None, None
-        scores, targets = self.loader.scores(self.ctx.val, "Validating"), self.ctx.targets[self.ctx.val]
+        scores, targets = self.loader.logits(self.ctx.val, "Validating"), self.ctx.targets[self.ctx.val]
         loss = self._finite(cross_entropy(scores, targets, task=self.task).item())
         score = headline(self.task, targets.numpy(), to_probabilities(scores, self.task).numpy())
         rank, is_latest = (score or 0.0, -loss), self.plan.stage.keep == "latest"

@@ -1,4 +1,4 @@
-"""What each stage trains and what it freezes, checked before any image is read."""
+"""What each stage trains and what it freezes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from farzoo.parts.views import Views
 from farzoo.registry.recipe import Recipe, SlotName, Stage
 
 WHOLE = 10**6
-"""As a number of blocks that learn: the whole member, with whatever lies before its first block."""
+"""As a number of blocks that train: the whole member, with whatever lies before its first block."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class StagePlan:
     fitted: list[SlotName]
     by_gradient: list[SlotName]
     open_blocks: list[int]
-    """For each member of the backbone, how many of its last blocks learn."""
+    """For each member of the backbone, how many of its last blocks train."""
     cuts: list[int]
     """The most of them that any stage trains. What lies before is computed once for all stages."""
 
     def trainable_modules(self) -> list[tuple[nn.Module, float]]:
-        """The modules that learn by gradient, each with its highest learning rate."""
+        """The modules that train by gradient, each with its highest learning rate."""
         members, stage = self.pipeline.backbone.members(), self.stage
         rates = _for_each(members, stage.backbone_lr or stage.lr, f"stages.{self.name}.backbone_lr")
         tuned = zip(members, self.open_blocks, rates, strict=True)
@@ -72,13 +72,13 @@ def plan_stages(recipe: Recipe, pipeline: Pipeline) -> list[StagePlan]:
         if not fitted and not by_gradient:
             continue
         views = stage.views and build_part("views", stage.views, pipeline.backbone.shapes, pipeline.context)
-        learning = [0] * len(members)
+        trained = [0] * len(members)
         if "backbone" in by_gradient:
             depths = _for_each(members, stage.backbone_depth, f"stages.{name}.backbone_depth")
-            learning = list(map(_open_blocks, members, depths))
-        plans.append(StagePlan(name, stage, seen, views or None, fitted, by_gradient, learning, []))  # type: ignore[arg-type]
+            trained = list(map(_open_blocks, members, depths))
+        plans.append(StagePlan(name, stage, seen, views or None, fitted, by_gradient, trained, []))  # type: ignore[arg-type]
         plans[-1].trainable_modules()  # refuses rates that do not fit the members
-        opened = list(map(max, opened, learning))
+        opened = list(map(max, opened, trained))
     if untrained:
         slot = min(untrained)
         raise FarzooError(
@@ -96,8 +96,7 @@ def _open_blocks(member: Backbone, depth: float) -> int:
 def _with_stand_ins(recipe: Recipe, name: str, pipeline: Pipeline) -> Pipeline:
     stage = recipe.stages[name]
     kept = {slot: part for slot, part in pipeline.parts.items() if slot not in stage.stand_ins}
-    _, height, width = pipeline.backbone.shapes[0]
-    seen = assemble(recipe.slots(stage), (height, width), pipeline.context, kept)
+    seen = assemble(recipe.slots(stage), pipeline.backbone.shapes[0], pipeline.context, kept)
     for (_, before), (slot, part) in pairwise(seen.parts.items()):
         if part.shapes != before.output:
             raise FarzooError(

@@ -1,26 +1,24 @@
-"""The choices that are made from the images and the clock. They leave the trainer a plain recipe."""
+"""Turns a recipe into a plain one, with its size and epochs chosen from the images and the clock."""
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
+from datetime import datetime
 
 from sklearn.metrics import average_precision_score
 
 from farzoo.data.choose_input import MIN_SIDE
 from farzoo.data.detail import sizes_for_detail
-from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
 from farzoo.model.pipeline import to_probabilities
 from farzoo.progress import log
-from farzoo.runs.folder import Request
+from farzoo.registry.recipe import Recipe, Stage
 from farzoo.training.budget import Stages, ever_shorter, measure
 from farzoo.training.features import FeatureLoader
-from farzoo.training.setup import Workbench, at_size, with_stages, workbench
+from farzoo.training.setup import Setup
 from farzoo.training.trainer import Trainer
 
+_MOST_EXTRA_EPOCHS = 4
 _LEARNT_WELL = 0.9
 """A label's average precision."""
 _HEADROOM = 1.1
@@ -29,57 +27,48 @@ _SECONDS_TO_FINISH = 15
 _REPORT_IMAGES = 40
 
 
-@contextmanager
-def chosen_workbench(
-    request: Request, table: ImageTable, device: str, earlier_split: Path | None
-) -> Iterator[Workbench]:
-    """A resumed run keeps the choices that it began with."""
-    recipe = request.chosen or request.recipe
-    with ExitStack() as stack:
-        began = time.time()
-        resuming = request.chosen is not None
-        bench = stack.enter_context(
-            workbench(recipe, table, request.seed, device, earlier_split, resuming=resuming)
-        )
-        reading = time.time() - began
-        if size := _size_for_detail(bench, recipe.largest_image_size):
-            bench = stack.enter_context(at_size(bench, size))
-        while recipe.time_limit:
-            stages, needed = _shortest_needed(bench, request)
-            left = _seconds_left(request)
-            if needed <= left:
-                _say_what_is_cut(bench.recipe.stages, stages, needed)
-                bench = with_stages(bench, stages)
-                break
-            bench = stack.enter_context(at_size(bench, _smaller(bench, request, needed, left - reading)))
-        yield bench
+def choose_recipe(asked: Recipe, setup: Setup, started: datetime) -> tuple[Recipe, Setup]:
+    """A plain recipe stays as it is, so a resumed run keeps the choices that it began with."""
+    stages = {name: _with_epochs(stage, asked, len(setup.ctx.train)) for name, stage in asked.stages.items()}
+    chosen = {"stages": stages, "largest_image_size": None, "epochs_scale": 1.0, "time_limit": None}
+    recipe = asked.model_copy(update=chosen)
+    if asked.largest_image_size and (size := _size_for_detail(recipe, setup, asked.largest_image_size)):
+        setup = setup.resized(recipe, *size)
+    if asked.time_limit:
+        stages, setup = _fit_time_limit(asked, recipe, setup, started.timestamp() + asked.time_limit)
+    return recipe.model_copy(update={"image_size": setup.spec.shape[1:], "stages": stages}), setup
 
 
-def _size_for_detail(bench: Workbench, largest: int | None) -> tuple[int, int] | None:
+def _with_epochs(stage: Stage, asked: Recipe, images: int) -> Stage:
+    wanted = math.ceil(stage.min_steps / math.ceil(images / stage.batch_size))
+    epochs = min(max(stage.epochs, wanted), _MOST_EXTRA_EPOCHS * stage.epochs)
+    return stage.model_copy(update={"epochs": max(1, round(epochs * asked.epochs_scale)), "min_steps": 0})
+
+
+def _size_for_detail(recipe: Recipe, setup: Setup, largest: int) -> tuple[int, int] | None:
     """A larger input is dear, so it takes a label that has fine detail and is also learnt badly without."""
-    train = bench.table.splits == "train"
-    if not largest or not bench.ctx.val:
+    if not setup.ctx.val:
         return None
-    sizes = sizes_for_detail(bench.table.take(train), bench.scan.sizes[train], bench.spec, largest)
-    if not sizes or not (needy := sorted(sizes.keys() & _learnt_badly(bench))):
+    train = setup.data.table.splits == "train"
+    sizes = sizes_for_detail(setup.data.table.take(train), setup.data.scan.sizes[train], setup.spec, largest)
+    if not sizes or not (needy := sorted(sizes.keys() & _learnt_badly(recipe, setup))):
         return None
     height, width = max(sizes[label] for label in needy)
     log.info(f"The input grows to {width} x {height} pixels, for the fine detail of: {', '.join(needy)}.")
     return height, width
 
 
-def _learnt_badly(bench: Workbench) -> set[str]:
+def _learnt_badly(recipe: Recipe, setup: Setup) -> set[str]:
     """By a trial of the first stage, whose features stay in the cache for the real one."""
-    (name, stage), ctx = next(iter(bench.recipe.stages.items())), bench.ctx
+    (name, stage), ctx, table = next(iter(recipe.stages.items())), setup.ctx, setup.data.table
     if "backbone" in stage.learn:
-        return set(bench.table.labels)
-    trial = with_stages(bench, bench.recipe.stages)
-    plan = replace(trial.plans[0], name=f"{name} (a trial of the size)")
-    Trainer(trial.pipeline, [plan], ctx).train()
-    probabilities = to_probabilities(
-        FeatureLoader(plan, ctx, "head").scores(ctx.val, "Validating"), bench.table.task
-    )
-    columns = zip(bench.table.labels, (ctx.targets[ctx.val] == 1).T, probabilities.T, strict=True)
+        return set(table.labels)
+    pipeline, plans = setup.build(recipe)
+    plan = replace(plans[0], name=f"{name} (a trial of the size)")
+    Trainer(pipeline, [plan], ctx).train()
+    logits = FeatureLoader(plan, ctx, "head").logits(ctx.val, "Validating")
+    probabilities = to_probabilities(logits, table.task)
+    columns = zip(table.labels, (ctx.targets[ctx.val] == 1).T, probabilities.T, strict=True)
     return {
         label
         for label, present, scores in columns
@@ -87,35 +76,30 @@ def _learnt_badly(bench: Workbench) -> set[str]:
     }
 
 
-def _seconds_left(request: Request) -> float:
-    return request.started.timestamp() + (request.recipe.time_limit or 0) - time.time() - _SECONDS_TO_FINISH
-
-
-def _shortest_needed(bench: Workbench, request: Request) -> tuple[Stages, float]:
-    """The longest stages that fit, or else the shortest there are, with the seconds that they need."""
-    costs = measure(bench.plans, bench.ctx)
-    testing = costs.forward * ((bench.table.splits == "test").sum() + _REPORT_IMAGES)
-    left = _seconds_left(request)
-    for stages in ever_shorter(bench.recipe.stages):
-        if (needed := _HEADROOM * (costs.seconds(stages) + testing)) <= left:
-            break
-    return stages, needed
-
-
-def _smaller(bench: Workbench, request: Request, needed: float, left: float) -> tuple[int, int]:
-    scale = 0.9 * math.sqrt(max(0, left) / needed)
-    height, width = (round(side * scale) for side in bench.ctx.images.size)
-    if isinstance(request.recipe.image_size, tuple) or min(height, width) < 2 * MIN_SIDE:
-        limit = request.recipe.time_limit or 0
-        raise FarzooError(
-            f"'{request.recipe.name}' cannot train on these images in {limit:.0f} s on this machine.\n"
-            f"Give it --time-limit {math.ceil((limit - left + needed) / 60)}m or more."
+def _fit_time_limit(asked: Recipe, recipe: Recipe, setup: Setup, deadline: float) -> tuple[Stages, Setup]:
+    """The longest stages that fit. If not even the shortest do, the input shrinks."""
+    limit, tested = asked.time_limit or 0, (setup.data.table.splits == "test").sum() + _REPORT_IMAGES
+    while True:
+        costs = measure(setup.build(recipe)[1], setup.ctx)
+        left = deadline - time.time() - _SECONDS_TO_FINISH
+        for stages in ever_shorter(recipe.stages):
+            if (needed := _HEADROOM * (costs.seconds(stages) + costs.forward * tested)) <= left:
+                _log_cuts(recipe.stages, stages, needed)
+                return stages, setup
+        left -= setup.seconds  # a smaller input takes a new set-up
+        height, width = (
+            round(side * 0.9 * math.sqrt(max(0, left) / needed)) for side in setup.spec.shape[1:]
         )
-    log.info(f"To fit the time limit, the input shrinks to {width} x {height} pixels.")
-    return height, width
+        if isinstance(asked.image_size, tuple) or min(height, width) < 2 * MIN_SIDE:
+            raise FarzooError(
+                f"'{asked.name}' cannot train on these images in {limit:.0f} s on this machine.\n"
+                f"Give it --time-limit {math.ceil((limit - left + needed) / 60)}m or more."
+            )
+        log.info(f"To fit the time limit, the input shrinks to {width} x {height} pixels.")
+        setup = setup.resized(recipe, height, width)
 
 
-def _say_what_is_cut(before: Stages, after: Stages, needed: float) -> None:
+def _log_cuts(before: Stages, after: Stages, needed: float) -> None:
     cuts = [
         f"'{name}' has {after[name].epochs} of its {stage.epochs} epochs"
         if name in after

@@ -104,7 +104,7 @@ class Trainer:
         with progress(title, len(epochs) * len(loop.places)) as advance:
             for epoch in epochs:
                 start = time.perf_counter()
-                self._validate(loop, epoch, loop.epoch(epoch, advance), start)
+                self._validate(loop, epoch, loop.train_epoch(epoch, advance), start)
                 if epoch < plan.stage.epochs and self.checkpoint and self.checkpoint.is_due:
                     tensors, values = loop.state()
                     self._save(Position(stage=position.stage, epoch=epoch, descent=values), tensors)

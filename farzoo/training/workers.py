@@ -1,10 +1,11 @@
-"""Hands a training from a team's leader to its followers, which need neither the data nor a download."""
+"""Sends a training from rank 0 to the other ranks, which need neither the data nor a download."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import Tensor
 
+from farzoo.data.input_spec import InputSpec
 from farzoo.errors import FarzooError
 from farzoo.model.pipeline import Pipeline, assemble
 from farzoo.model.tensors import restore
@@ -24,7 +25,7 @@ _IMAGES_A_MESSAGE = 64
 class _Assignment:
     recipe: Recipe
     context: Context
-    size: tuple[int, int]
+    spec: InputSpec
     precision: str
     weights: dict[str, Tensor]
     targets: Tensor
@@ -35,39 +36,37 @@ class _Assignment:
 
 
 def send_to_workers(recipe: Recipe, pipeline: Pipeline, ctx: TrainingContext) -> None:
-    """Sends the followers all that their trainers need. The leader must then run its own."""
-    process_group = ctx.process_group
-    if process_group.size == 1:
+    """Broadcasts all that the workers' trainers need. Rank 0 must then run its own."""
+    group = ctx.process_group
+    if group.size == 1:
         return
-    if len(ctx.train) < 2 * process_group.size:
-        raise FarzooError(f"{len(ctx.train)} training images are too few for {process_group.size} processes.")
-    model = (recipe, pipeline.context, ctx.images.size, ctx.runtime.precision, on_cpu(pipeline.state_dict()))
-    process_group.broadcast(_Assignment(*model, ctx.targets, ctx.groups, ctx.train, ctx.val, ctx.seed))
+    if len(ctx.train) < 2 * group.size:
+        raise FarzooError(f"{len(ctx.train)} training images are too few for {group.size} processes.")
+    model = (recipe, pipeline.context, ctx.images.spec, ctx.runtime.precision, on_cpu(pipeline.state_dict()))
+    group.broadcast(_Assignment(*model, ctx.targets, ctx.groups, ctx.train, ctx.val, ctx.seed))
     for rows in _messages(ctx.train + ctx.val):
-        process_group.broadcast(ctx.images[rows].permute(0, 2, 3, 1).cpu().numpy())
+        group.broadcast(ctx.images[rows].permute(0, 2, 3, 1).cpu().numpy())
 
 
-def run_worker(process_group: ProcessGroup, device: str) -> Any:
-    """Trains whatever the leader assigns, and gives the first thing that it tells which is no assignment."""
-    while isinstance(task := _next_message(process_group), _Assignment):
-        runtime = process_group.runtime(device, task.precision)
-        pipeline = assemble(task.recipe.slots(), task.size, replace(task.context, restoring=True))
-        restore(pipeline, task.weights)
-        with ImageStore(len(task.targets), task.size, runtime) as pixels:
-            for rows in _messages(task.train + task.val):
-                for row, image in zip(rows, process_group.broadcast(), strict=True):
-                    pixels.keep(row, image)
-            split = (task.train, task.val)
-            ctx = TrainingContext(
-                pixels, task.targets, task.groups, *split, runtime, FeatureCache(), task.seed, process_group
-            )
-            Trainer(pipeline, plan_stages(task.recipe, pipeline), ctx).train()
-    return task
+def run_worker(group: ProcessGroup, device: str) -> Any:
+    """Trains whatever rank 0 assigns, and gives the first broadcast that is no assignment."""
+    while isinstance(work := _next_message(group), _Assignment):
+        runtime = group.runtime(device, work.precision)
+        pipeline = assemble(work.recipe.slots(), work.spec.shape, replace(work.context, restoring=True))
+        restore(pipeline, work.weights)
+        images = ImageStore(len(work.targets), work.spec, runtime)
+        for rows in _messages(work.train + work.val):
+            for row, image in zip(rows, group.broadcast(), strict=True):
+                images.keep(row, image)
+        data = (images, work.targets, work.groups, work.train, work.val)
+        ctx = TrainingContext(*data, runtime, FeatureCache(), work.seed, group)
+        Trainer(pipeline, plan_stages(work.recipe, pipeline), ctx).train()
+    return work
 
 
-def _next_message(process_group: ProcessGroup) -> Any:
+def _next_message(group: ProcessGroup) -> Any:
     try:
-        return process_group.broadcast()
+        return group.broadcast()
     except RuntimeError as error:  # what gloo raises when a connection closes
         raise FarzooError("The leading process (rank 0) has stopped. Its own message says why.") from error
 

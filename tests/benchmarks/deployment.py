@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from farzoo.api.predict import write_csv_rows
 
 import farzoo
+from farzoo.api.predict import write_csv_rows
 from farzoo.data.images import InputSpec, decode
 from farzoo.evaluation.metrics import headline
 from farzoo.exporting.quantise import Quantiser
@@ -69,7 +69,7 @@ def peer(table):
     recipe = resolve_recipe("jujube-inception", {"backbone": {"name": PEER, "pretrained": False, "keep": 1}})
     spec, count = InputSpec(height=PEER_SIDE, width=PEER_SIDE), len(table.labels)
     context = Context("multi-label", table.labels, (1,) * count)
-    model = Model(assemble(recipe.slots(), (PEER_SIDE, PEER_SIDE), context)).requires_grad_(False)
+    model = Model(assemble(recipe.slots(), (3, PEER_SIDE, PEER_SIDE), context)).requires_grad_(False)
     model.novelty.fit(torch.rand(8, model.pipeline.backbone.output[0][0]), torch.arange(8), 8)
     images = np.stack([decode(path, spec) for path in table.paths[:2]])
     quantiser = Quantiser(convert(model, images)[0], images)

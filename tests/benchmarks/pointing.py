@@ -12,8 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from farzoo.api.explain import look
 
+from farzoo.api.explain import look
 from farzoo.data.formats import ImageError
 from farzoo.data.limits import MAX_PIXELS
 from farzoo.evaluation.intervals import mean_interval

@@ -21,9 +21,9 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from farzoo.api.predict import image_files
 
 import farzoo
+from farzoo.api.predict import image_files
 
 MOST_FILES = 256
 SAMPLES = 12

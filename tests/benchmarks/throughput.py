@@ -110,7 +110,7 @@ def ours(table, network, size, epochs, runtime):
     }
     recipe, spec = resolve_recipe("jujube-inception", changes), InputSpec(height=size, width=size)
     context = Context("multi-label", table.labels, (1,) * len(table.labels))
-    pipeline = runtime.place(assemble(recipe.slots(), (size, size), context))
+    pipeline = runtime.place(assemble(recipe.slots(), (3, size, size), context))
     (plan,) = plan_stages(recipe, pipeline)
     model = Model(pipeline)
     model.novelty.fit(torch.rand(256, pipeline.backbone.output[0][0]), torch.arange(256), 256)
@@ -119,15 +119,12 @@ def ours(table, network, size, epochs, runtime):
     predictor = Predictor(record, Runner(runtime.place(model), runtime), runtime.batch_size)
 
     def train(rows, epochs):
-        with ImageStore(len(rows), (size, size), runtime) as pixels:
-            scan(rows, spec, pixels.keep)
-            every = list(range(len(rows)))
-            ctx = TrainingContext(
-                pixels, torch.tensor(rows.targets), torch.tensor(every), every, [], runtime, FeatureCache(), 0
-            )
-            loop = TrainingLoop(plan, ctx)
-            for epoch in range(1, epochs + 1):
-                loop.epoch(epoch, lambda steps: None)
+        images, every = ImageStore(len(rows), spec, runtime), list(range(len(rows)))
+        scan(rows, spec, images.keep, keypoints=False)
+        data = (images, torch.tensor(rows.targets), torch.tensor(every), every, [])
+        loop = TrainingLoop(plan, TrainingContext(*data, runtime, FeatureCache(), 0))
+        for epoch in range(1, epochs + 1):
+            loop.train_epoch(epoch, lambda steps: None)
 
     return both_rates(table, epochs, runtime.device, train, lambda rows: predictor.predict(rows.paths))
 

@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import farzoo
-from farzoo.training import features as loader
+from farzoo.training import features
 from farzoo.training.cache import FeatureCache
 from farzoo_backbones.network import NetworkBackbone
 from tiny import NETWORK, shrunk
@@ -69,7 +69,7 @@ def test_features_from_other_farzoo_code_of_the_same_version_are_computed_anew(
     train(defects)
     (tmp_path / "added.py").write_text("")
     monkeypatch.setattr(farzoo, "__path__", [*farzoo.__path__, str(tmp_path)])
-    monkeypatch.setattr(loader, "_code", functools.cache(loader._code.__wrapped__))
+    monkeypatch.setattr(features, "_code", functools.cache(features._code.__wrapped__))
     assert train(defects)[1] == 60
 
 

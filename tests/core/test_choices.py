@@ -13,8 +13,8 @@ from farzoo.data.detail import sizes_for_detail
 from farzoo.data.images import InputSpec
 from farzoo.data.read import read_table
 from farzoo.registry.resolve import resolve_recipe
-from farzoo.runs.request import make_request
-from farzoo.training import selection as choices
+from farzoo.runs.request import request_with_labels
+from farzoo.training import selection
 from farzoo.training.budget import Costs, StageCost, ever_shorter
 from farzoo.training.loop import TrainingLoop
 from tiny import shrunk
@@ -47,12 +47,12 @@ def test_many_classes_are_fitted_in_one_go_unless_the_user_objects(recipe, many,
     assert recipe_of(run).classifier["part"] == "lda"
     assert run.metrics["metrics"]["accuracy"] > 0.8
     for data, settings in ((classes, {}), (many, {"many_classes": "false"})):
-        assert make_request(recipe, data, settings, 0).recipe.classifier["part"] == "label-pool"
+        assert request_with_labels(recipe, data, settings, 0)[0].recipe.classifier["part"] == "label-pool"
 
 
 def test_a_recipes_own_settings_win_over_its_parents_variant(many):
     Path("mine.toml").write_text('extends = "fast"\nimage_size = 96\nmany_classes.classifier.kin = 3')
-    recipe = make_request("mine.toml", many, {}, 0).recipe
+    recipe = request_with_labels("mine.toml", many, {}, 0)[0].recipe
     assert (recipe.image_size, recipe.classifier["kin"]) == (96, 3)
     assert farzoo.show("mine.toml")["many_classes"]["classifier"]["part"] == "lda"
 
@@ -87,7 +87,7 @@ def test_the_input_grows_only_for_a_label_learnt_badly_and_never_past_a_given_si
 
     assert 72 <= size(largest_image_size=256)[0] <= 256
     assert size() == (48, 48)
-    monkeypatch.setattr(choices, "_LEARNT_WELL", 0)
+    monkeypatch.setattr(selection, "_LEARNT_WELL", 0)
     assert size(largest_image_size=256) == (48, 48)
 
 
@@ -103,15 +103,15 @@ def test_each_shorter_plan_costs_no_more(recipe):
 @pytest.fixture
 def slow_machine(monkeypatch):
     """At 160 pixels, an epoch of tuning takes about an hour, and the frozen features ten minutes."""
-    measure = choices.measure
+    measure = selection.measure
 
     def slowly(plans, ctx):
-        real, area = measure(plans, ctx), np.prod(ctx.images.size) / 160**2
+        real, area = measure(plans, ctx), np.prod(ctx.images.spec.shape[1:]) / 160**2
         assert all(cost.step > 0 for cost in real.stages.values())
         costs = {"head": StageCost(12 * area, 0), "tune": StageCost(0, 90 * area)}
         return Costs(costs, 0, real.train, real.val, real.novelty_examples)
 
-    monkeypatch.setattr(choices, "measure", slowly)
+    monkeypatch.setattr(selection, "measure", slowly)
 
 
 def limited(data, limit, **more):
@@ -139,10 +139,10 @@ def test_a_limit_that_nothing_fits_is_refused_with_one_that_would(defects, slow_
 def test_a_resumed_run_keeps_its_choices(defects, slow_machine, monkeypatch):
     whole = limited(defects, "1.5h", out="whole")
     with monkeypatch.context() as patch:
-        patch.setattr(TrainingLoop, "epoch", lambda *arguments: 1 / 0)
+        patch.setattr(TrainingLoop, "train_epoch", lambda *arguments: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             limited(defects, "1.5h", out="broken")
-    monkeypatch.setattr(choices, "measure", None)
+    monkeypatch.setattr(selection, "measure", None)
     resumed = limited(defects, "1.5h", out="broken", resume=True)
     assert resumed.metrics["model"] == whole.metrics["model"]
 

@@ -145,7 +145,7 @@ def test_in_a_conflict_the_defect_stands_and_no_verdict_goes_to_review():
 def test_copies_do_not_shrink_what_is_usual():
     generator = torch.Generator().manual_seed(0)
     usual, new = torch.nn.functional.normalize(4 + torch.randn(2, 100, 32, generator=generator), dim=2)
-    novelty = Novelty()
+    novelty = Novelty(1)
     novelty.fit(usual.repeat(2, 1), torch.arange(100).repeat(2), 200)
     assert (novelty(new) > 1).float().mean() < 0.05
     assert (novelty(-new) > 1).all()

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import farzoo
+from farzoo.data.input_spec import InputSpec
 from farzoo.model.pipeline import assemble
 from farzoo.model.runtime import Runtime, choose_runtime
 from farzoo.parts import Context, build_part
@@ -28,13 +29,13 @@ def test_a_training_step_makes_no_stray_cpu_tensor(name, monkeypatch):
     recipe = resolve_recipe(name, nest(shrunk(name)))
     cache = FeatureCache()
     cache.is_full = True
-    pixels = ImageStore(4, (48, 48), META)
+    pixels = ImageStore(4, InputSpec(height=48, width=48), META)
     for row in range(4):
         pixels.keep(row, np.full((48, 48, 3), row, np.uint8))
     ctx = TrainingContext(
         pixels, torch.eye(4, 3, dtype=torch.int8), torch.arange(4), [0, 1, 2, 3], [], META, cache, seed=0
     )
-    for plan in plan_stages(recipe, assemble(recipe.slots(), (48, 48), CONTEXT)):
+    for plan in plan_stages(recipe, assemble(recipe.slots(), (3, 48, 48), CONTEXT)):
         META.place(plan.pipeline)
         if plan.views:
             plan.views.prepare(
@@ -45,7 +46,7 @@ def test_a_training_step_makes_no_stray_cpu_tensor(name, monkeypatch):
             META.place(plan.views)
         loop = TrainingLoop(plan, ctx)
         loop.trainable_modules.train()
-        assert loop.step([(0, 0), (1, 1), (2, 1)]).device.type == "meta"
+        assert loop.train_step([(0, 0), (1, 1), (2, 1)]).device.type == "meta"
         assert all(parameter.grad is not None for parameter in loop.trainable_modules.parameters())
 
 

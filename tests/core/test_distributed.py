@@ -20,15 +20,16 @@ import json, os
 from farzoo.cli import main
 from farzoo.model.tensors import digest
 from farzoo.training.checkpoint import Checkpoint
-from farzoo.training.loop import Descent
-from farzoo.training.features import Viewer
+from farzoo.training.loop import TrainingLoop
+from farzoo.training.features import Augmenter
 from farzoo.training.trainer import Trainer
 
 rank = os.environ["RANK"]
 os.environ["FARZOO_CACHE"] += f"/machine{rank}"
 os.makedirs(f"machine{rank}", exist_ok=True)
 os.chdir(f"machine{rank}")
-seen, stage, epoch, view = {"stages": [], "images": 0}, Trainer._stage, Descent.epoch, Viewer.__call__
+seen = {"stages": [], "images": 0}
+stage, epoch, view = Trainer._stage, TrainingLoop.train_epoch, Augmenter.__call__
 Checkpoint.is_due = True
 
 def noting(self, plan, *more):
@@ -45,7 +46,7 @@ def counting(self, items):
     seen["images"] += len(items)
     return view(self, items)
 
-Trainer._stage, Descent.epoch, Viewer.__call__ = noting, failing, counting
+Trainer._stage, TrainingLoop.train_epoch, Augmenter.__call__ = noting, failing, counting
 main()
 """
 
@@ -56,15 +57,15 @@ import atexit, os, sys, threading
 from torch import distributed
 import farzoo
 from farzoo.cli import main
-from farzoo.training import distributed as team
-from farzoo.training.loop import Descent
+from farzoo.training import distributed as ours
+from farzoo.training.loop import TrainingLoop
 
 def failing(self, items):
     raise {error}
 
 distributed.destroy_process_group = threading.Event().wait
 if os.environ["RANK"] == "{rank}":
-    Descent.step, team._SECONDS_TO_EXIT = failing, 1
+    TrainingLoop.train_step, ours._SECONDS_TO_EXIT = failing, 1
     atexit.register(threading.Event().wait)
 {call}
 """
@@ -75,17 +76,17 @@ import gc, json, os, sys, threading
 from pathlib import Path
 import torch
 import farzoo
-from farzoo.training.loop import Descent
+from farzoo.training.loop import TrainingLoop
 
-rank, seen, step = os.environ["RANK"], {"precisions": [], "threads": []}, Descent.step
+rank, seen, step = os.environ["RANK"], {"precisions": [], "threads": []}, TrainingLoop.train_step
 torch.cpu.get_capabilities = lambda: {"avx512_bf16": rank == "0"}
 
 def noting(self, items):
-    seen["precisions"].append(self.job.runtime.precision)
+    seen["precisions"].append(self.ctx.runtime.precision)
     self.cycle = self
     return step(self, items)
 
-Descent.step = noting
+TrainingLoop.train_step = noting
 gc.disable()
 for _ in range(2):
     farzoo.train("fast", sys.argv[2], settings=json.loads(sys.argv[3]), device="cpu", report=False)

@@ -35,7 +35,7 @@ def test_a_precision_is_never_emulated(monkeypatch, device, has, used):
 
 
 def test_a_bf16_run_resumes_and_predicts_in_fp32_on_a_cpu_without_it(defects, monkeypatch):
-    used, epoch = [], TrainingLoop.epoch
+    used, epoch = [], TrainingLoop.train_epoch
 
     def noting(self, *more):
         used.append(self.ctx.runtime.precision)
@@ -43,7 +43,7 @@ def test_a_bf16_run_resumes_and_predicts_in_fp32_on_a_cpu_without_it(defects, mo
             raise KeyboardInterrupt
         return epoch(self, *more)
 
-    monkeypatch.setattr(TrainingLoop, "epoch", noting)
+    monkeypatch.setattr(TrainingLoop, "train_epoch", noting)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": not used})
     with pytest.raises(KeyboardInterrupt):
         farzoo.train("fast", defects, out="run", settings=shrunk("fast", precision="bf16"), device="cpu")
@@ -81,8 +81,8 @@ def test_a_heat_maps_gradients_are_not_rounded(classes, any_precision):
     runner = read_model(run.folder / "model.safetensors").runner("cpu")
     images = np.array(picture(np.random.default_rng(0), ["red"]))[None]
     with runner.runtime.autocast():
-        maps = runner.model.pipeline.run(["backbone"], runner.send(images))
+        maps = runner.feature_maps(images)
     maps = [one.float().requires_grad_() for one in maps]
-    (gradient,) = torch.autograd.grad(runner.model.read(maps)[0][0, 0], maps)
+    (gradient,) = torch.autograd.grad(runner.model.pipeline.logits(maps)[0, 0], maps)
     (heat,) = Explainer(runner, images).heat([[0]])
     np.testing.assert_allclose(heat, (maps[0].detach() * gradient).sum(1), rtol=1e-5, atol=1e-7)

@@ -30,14 +30,14 @@ def model(folder):
 def fail_in(monkeypatch):
     """Makes training raise once, at the start of a stage's epoch, with a checkpoint after every epoch."""
     monkeypatch.setattr(Checkpoint, "is_due", True)
-    original, pending = TrainingLoop.epoch, {}
+    original, pending = TrainingLoop.train_epoch, {}
 
     def epoch(self, number, advance):
         if error := pending.pop((self.plan.name, number), None):
             raise error
         return original(self, number, advance)
 
-    monkeypatch.setattr(TrainingLoop, "epoch", epoch)
+    monkeypatch.setattr(TrainingLoop, "train_epoch", epoch)
     return lambda stage, number, error=KeyboardInterrupt: pending.update({(stage, number): error})
 
 

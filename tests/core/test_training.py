@@ -1,5 +1,6 @@
 import csv
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ import torch
 from safetensors.torch import load_file
 
 import farzoo
+import farzoo.data.read
 from farzoo import FarzooError
+from farzoo.parts import Part
 from farzoo.training.loop import TrainingLoop
 from tiny import NETWORK, draw_defects, picture, shrunk
 
@@ -42,7 +45,7 @@ def test_a_seed_repeats_exactly_with_a_warm_cache_and_never_moves_the_split(defe
 
 
 def test_each_stage_changes_only_what_it_names(defects, monkeypatch):
-    changed, original = {}, TrainingLoop.epoch
+    changed, original = {}, TrainingLoop.train_epoch
 
     def watched(self, epoch, advance):
         before = {name: tensor.clone() for name, tensor in self.plan.pipeline.state_dict().items()}
@@ -51,7 +54,7 @@ def test_each_stage_changes_only_what_it_names(defects, monkeypatch):
         changed[self.plan.name] = {name for name in before if not torch.equal(before[name], after[name])}
         return loss
 
-    monkeypatch.setattr(TrainingLoop, "epoch", watched)
+    monkeypatch.setattr(TrainingLoop, "train_epoch", watched)
     train(defects)
     slots = {stage: {name.split(".")[0] for name in names} for stage, names in changed.items()}
     assert slots == {
@@ -66,7 +69,7 @@ def test_each_stage_changes_only_what_it_names(defects, monkeypatch):
 
 
 def test_the_best_epoch_is_kept(defects, monkeypatch):
-    original = TrainingLoop.epoch
+    original = TrainingLoop.train_epoch
 
     def ruinous_at_the_end(self, epoch, advance):
         loss = original(self, epoch, advance)
@@ -74,7 +77,7 @@ def test_the_best_epoch_is_kept(defects, monkeypatch):
             self.plan.pipeline.classifier.scale.data *= -1
         return loss
 
-    monkeypatch.setattr(TrainingLoop, "epoch", ruinous_at_the_end)
+    monkeypatch.setattr(TrainingLoop, "train_epoch", ruinous_at_the_end)
     run = train(defects, epochs_scale=2)
     scores = [float(row["val_score"]) for row in table(run.folder / "history.csv") if row["stage"] == "all"]
     assert scores[-1] < max(scores) - 0.1
@@ -163,3 +166,23 @@ def test_a_backbone_can_be_tuned_under_a_stand_in_for_a_fitted_classifier(classe
     run = train(classes, "tuned.toml")
     assert farzoo.evaluate(run, device="cpu")["metrics"] == run.metrics["metrics"]
     assert run.metrics["metrics"]["accuracy"] > 0.6
+
+
+@pytest.mark.parametrize("recipe", ["fast", "jujube-farnet"])
+def test_a_run_parses_its_labels_once_and_builds_each_part_once(defects, monkeypatch, recipe):
+    calls, settings, build, read = Counter(), shrunk(recipe), Part.__init__, farzoo.data.read.read_labels
+
+    def building(part, *arguments):
+        calls[type(part).__name__] += 1
+        build(part, *arguments)
+
+    def reading(*arguments):
+        calls["labels"] += 1
+        return read(*arguments)
+
+    monkeypatch.setattr(Part, "__init__", building)
+    monkeypatch.setattr("farzoo.data.read.read_labels", reading)
+    run = farzoo.train(recipe, defects, settings=settings, device="cpu", report=False)
+    counted = calls.copy()
+    parts = farzoo.load(run, device="cpu").score.model.pipeline.parts.values()
+    assert {counted[name] for name in ("labels", *(type(part).__name__ for part in parts))} == {1}

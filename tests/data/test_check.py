@@ -5,11 +5,11 @@ import sys
 
 import pytest
 import typer
-from farzoo.api.check import check
 from PIL import ExifTags, Image
 from typer.testing import CliRunner
 
 from data.making import photo, save_photos
+from farzoo.api.check import check
 from farzoo.cli.check import check as check_command
 
 ROWS = [(f"{n:02}.jpg", ["rust", "scab", "rust;scab", ""][n % 4]) for n in range(40)]

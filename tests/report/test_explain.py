@@ -76,7 +76,7 @@ def test_maps_of_some_labels_are_those_among_all(recipe, defects):
     run = farzoo.train(recipe, defects, settings=shrunk(recipe), device="cpu", report=False)
     runner = read_model(run.folder / "model.safetensors").runner("cpu")
     images = np.stack([picture(np.random.default_rng(0), [label]) for label in ("red", "blue")])
-    every = heat_maps(runner.model.pipeline, runner.send(images))
+    every = heat_maps(runner.model.pipeline, torch.from_numpy(images).permute(0, 3, 1, 2))
     first, second = Explainer(runner, images).heat([[2], [1, 0]])
     torch.testing.assert_close(torch.from_numpy(first), every[0, [2]])
     torch.testing.assert_close(torch.from_numpy(second), every[1, [1, 0]])

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from farzoo.api.taxonomy import show_taxonomy
 
+from farzoo.api.taxonomy import show_taxonomy
 from farzoo.data.taxonomy import load_taxonomy
 from farzoo.errors import FarzooError
 
