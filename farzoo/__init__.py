@@ -15,34 +15,23 @@ if TYPE_CHECKING:
     from farzoo.api.export import export
     from farzoo.api.fetch import fetch
     from farzoo.api.plugins import check_plugin, new_plugin
-    from farzoo.api.predict import load
-    from farzoo.api.ray import predict_on_ray
+    from farzoo.api.predict import load, predict_on_ray, predict_tiles
     from farzoo.api.review import review
     from farzoo.api.serve import serve
     from farzoo.api.taxonomy import build_taxonomy, show_taxonomy
-    from farzoo.api.tiles import predict_tiles
     from farzoo.api.train import train
 
+# Any other function is in the module of its own name.
 _MODULES = {
     "available": "describe",
     "build_taxonomy": "taxonomy",
-    "calibrate": "calibrate",
-    "check": "check",
     "check_plugin": "plugins",
-    "compare": "compare",
-    "evaluate": "evaluate",
-    "explain": "explain",
-    "export": "export",
-    "fetch": "fetch",
     "load": "predict",
     "new_plugin": "plugins",
-    "predict_on_ray": "ray",
-    "predict_tiles": "tiles",
-    "review": "review",
-    "serve": "serve",
+    "predict_on_ray": "predict",
+    "predict_tiles": "predict",
     "show": "describe",
     "show_taxonomy": "taxonomy",
-    "train": "train",
 }
 
 __all__ = [
@@ -70,9 +59,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"farzoo.api.{_MODULES[name]}"), name)
+    return getattr(import_module(f"farzoo.api.{_MODULES.get(name, name)}"), name)
 
 
 def __dir__() -> list[str]:

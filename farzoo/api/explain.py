@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from PIL import ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
-from farzoo.api.predict import image_files
 from farzoo.data.images import ImageError, decode_all
 from farzoo.data.names import fold
+from farzoo.data.walk import require_images
 from farzoo.errors import unknown_name
 from farzoo.files import claim
 from farzoo.inference.record import Record, read_record
@@ -63,7 +63,8 @@ def explain(
 
     `images` are files or folders. `labels` asks for those labels' maps instead, whether given or not.
     """
-    files = image_files([Path(path) for path in ([images] if isinstance(images, str | PathLike) else images)])
+    paths = [images] if isinstance(images, str | PathLike) else images
+    files = list(require_images([Path(path) for path in paths]))
     folder = Path(out) if out else None
     if folder:
         require_folder(folder)

@@ -1,41 +1,22 @@
-"""`predict`: from image files to rows, written as they come."""
+"""`predict`: a row for each image file, here or on Ray, or for each tile of one large image."""
 
-import csv
-import json
-import re
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import TextIO
 
-from farzoo.data.images import find_images
-from farzoo.data.spreadsheet import ENCODING, csv_writer
-from farzoo.errors import FarzooError
+from farzoo.data.walk import require_images
+from farzoo.errors import FarzooError, require_extra
 from farzoo.files import OutputFile
-from farzoo.inference import rows
-from farzoo.inference.predictor import Prediction, Predictor
-from farzoo.inference.record import Record
+from farzoo.inference.predictions import Predictions, holds_predictions, save_rows
+from farzoo.inference.predictor import Predictor
+from farzoo.ray.cluster import LOCAL
+from farzoo.ray.workers import predict_on_cluster
 from farzoo.runs.models import find_model, open_model
 from farzoo.runs.outputs import require_replaceable, require_suffix
 
-_JSON_START = re.compile(r'\[\{"image": .*"labels": .*"scores": ')
 _MAP_SUFFIXES = (".geojson", ".png", ".tif", ".tiff", ".gpkg", ".shp", ".kml")
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """Predictions that are made as they are asked for, once. `close` gives up the rest."""
-
-    record: Record
-    count: int
-    stream: Generator[Prediction, None, None]
-
-    def __iter__(self) -> Iterator[Prediction]:
-        return self.stream
-
-    def close(self) -> None:
-        self.stream.close()
 
 
 def load(model: str | Path, *, device: str = "auto") -> Predictor:
@@ -43,68 +24,91 @@ def load(model: str | Path, *, device: str = "auto") -> Predictor:
     return open_model(find_model(model).file, device)
 
 
-def predict_files(model: str | Path, paths: Sequence[Path], device: str) -> Predictions:
-    files = image_files(paths)
-    predictor = load(model, device=device)
-    return Predictions(predictor.record, len(files), predictor.stream(files))
+def predict_on_ray(
+    model: str | Path,
+    images: str | Path | Iterable[str | Path],
+    *,
+    address: str = LOCAL,
+    device: str = "auto",
+) -> Predictions:
+    """Gives what `load(model).stream(images)` gives for files and folders, in the same order.
+
+    `address` is HOST:PORT, "auto" for the cluster that this machine is in, or "local" to start one.
+    The cluster is used from the first prediction to the last, or until `close()`.
+    """
+    return predict(model, images, address=address, device=device)
 
 
-def image_files(paths: Sequence[Path]) -> list[Path]:
-    return list(each_image_file(paths))
+def predict_tiles(
+    model: str | Path | Predictor,
+    image: str | Path,
+    tile: int,
+    *,
+    out: str | Path | None = None,
+    bands: Sequence[int] | None = None,
+    device: str = "auto",
+) -> Predictions:
+    """Maps a large image in squares of `tile` pixels. `bands` are three band numbers, counted from 1.
+
+    The rows go to `out`, by default IMAGE-tiles.csv in the current folder, and the other files beside it.
+    The result's stream is exhausted. It names the files that were written, which differ from those if
+    another program locks one.
+    """
+    rows = Path(out) if out else _default_rows(Path(image))
+    predictions = predict(model, image, out=rows, tile=tile, bands=bands, device=device)
+    deque(predictions, maxlen=0)
+    return predictions
 
 
-def each_image_file(paths: Sequence[Path]) -> Iterator[Path]:
-    files = find_images(paths)
-    if (first := next(files, None)) is None:
-        raise FarzooError(f"There are no images in {', '.join(map(str, paths))}.")
-    yield first
-    yield from files
+def predict(
+    model: str | Path | Predictor,
+    images: str | Path | Iterable[str | Path],
+    *,
+    out: Path | None = None,
+    as_json: bool = False,
+    tile: int | None = None,
+    bands: Sequence[int] | None = None,
+    address: str | None = None,
+    device: str = "auto",
+) -> Predictions:
+    """Checks the request before it loads the model. Iterating the result does the work, and writes `out`."""
+
+    def predictor() -> Predictor:
+        return model if isinstance(model, Predictor) else load(model, device=device)
+
+    paths = [Path(path) for path in ([images] if isinstance(images, str | PathLike) else images)]
+    if out:
+        _check_out(out, as_json)
+    if tile is not None:
+        if address is not None or len(paths) > 1:
+            raise FarzooError("--tile maps one image on this machine. Give it one file, and no --ray.")
+        require_extra("maps", "rasterio")
+        from farzoo.geo.tiling import map_tiles
+
+        made = map_tiles(predictor, paths[0], tile, bands, out or _default_rows(paths[0]))
+    elif bands is not None:
+        raise FarzooError("--bands works only with --tile N.")
+    elif address is None:
+        files, loaded = list(require_images(paths)), predictor()
+        made = Predictions(loaded.record, len(files), loaded.stream(files))
+    elif isinstance(model, Predictor):
+        raise FarzooError("Ray's workers load the model themselves, so give its path.")
+    else:
+        made = predict_on_cluster(model, paths, address, device)
+    if not out:
+        return made
+    rows = OutputFile(out)
+    return replace(made, stream=save_rows(made, rows, as_json), files=made.files | {"rows": rows})
 
 
-@contextmanager
-def output_file(output: OutputFile, *, as_json: bool) -> Iterator[TextIO]:
-    """Opens a file that appears once it is whole. It takes the place of nothing but earlier predictions."""
-    _require_fitting_name(output.path, as_json)
-    require_replaceable(output.path, "a file of predictions", _holds_predictions)
-    encoding = "utf-8" if as_json else ENCODING
-    with (
-        output.writing() as draft,
-        draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
-    ):
-        yield file
+def _default_rows(image: Path) -> Path:
+    return Path(f"{image.stem}-tiles.csv")
 
 
-def _require_fitting_name(path: Path, as_json: bool) -> None:
-    advice = {
-        ".csv": ", or leave out --json.",
-        ".json": ", or add --json.",
-        **dict.fromkeys(
-            _MAP_SUFFIXES, " for the rows. --tile N writes a map beside them, as GeoJSON and PNG."
-        ),
-    }
+def _check_out(path: Path, as_json: bool) -> None:
+    advice = {".csv": ", or leave out --json.", ".json": ", or add --json."} | dict.fromkeys(
+        _MAP_SUFFIXES, " for the rows. --tile N writes a map beside them, as GeoJSON and PNG."
+    )
     content, suffix = ("JSON", ".json") if as_json else ("CSV", ".csv")
     require_suffix(path, content, suffix, ".txt", otherwise=advice.get(path.suffix.lower(), ""))
-
-
-def _holds_predictions(path: Path) -> bool:
-    with path.open(encoding=ENCODING, errors="replace", newline="") as file:
-        line = file.readline(100_000)
-    if not line or _JSON_START.match(line):
-        return True
-    return rows.is_header(next(csv.reader([line])))
-
-
-def write_csv_rows(
-    predictions: Iterable[Prediction], record: Record, file: TextIO, *, tiled: bool = False
-) -> None:
-    writer = csv_writer(file)
-    writer.writerow(rows.header(record, tiled=tiled))
-    for prediction in predictions:
-        writer.writerow(rows.row(prediction, record))
-
-
-def write_json_rows(predictions: Iterable[Prediction], file: TextIO) -> None:
-    file.write("[")
-    for place, prediction in enumerate(predictions):
-        file.write((",\n" if place else "") + json.dumps(prediction.to_json()))
-    file.write("]\n")
+    require_replaceable(path, "a file of predictions", holds_predictions)

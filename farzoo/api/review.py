@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farzoo.api.predict import image_files
 from farzoo.data.fingerprints import Fingerprints
 from farzoo.data.table import ImageTable
+from farzoo.data.walk import require_images
 from farzoo.errors import FarzooError
 from farzoo.evaluation.metrics import HEADLINE, headline
 from farzoo.labelling.findings import Findings, rank_labelled
@@ -56,7 +56,7 @@ def review(
         _require_empty(Path(out))
     if unlabelled and not Path(unlabelled).exists():
         raise FarzooError(f"{unlabelled} does not exist. --unlabelled takes an image, or a folder of them.")
-    files = image_files([Path(unlabelled)]) if unlabelled else []
+    files = list(require_images([Path(unlabelled)])) if unlabelled else []
     table, options, _ = read_as_trained(found, data, changes)
     saved = read_model(found.file)
     record = saved.record

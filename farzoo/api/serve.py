@@ -36,7 +36,7 @@ def serve(
         predictor = load(model, device=device)
         # The first call is slow, and no client should wait.
         spec = predictor.record.decoding
-        predictor.score(np.zeros((1, spec.height, spec.width, 3), np.uint8))
+        predictor.score(np.zeros(spec.batch_shape(1), np.uint8))
         record, batcher = predictor.record, Batcher(predictor)
         server = create_server(create_app(record, batcher, access, limits), timeout)
         reach = "with a token" if access.token else "to this computer alone"

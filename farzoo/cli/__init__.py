@@ -6,8 +6,10 @@ import sys
 
 def main() -> None:
     from farzoo.cli.app import app
+    from farzoo.cli.heap import tuned_heap
 
     # Windows would write a pipe in its legacy code page, which cannot hold every label.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    app(prog_name="farzoo")
+    with tuned_heap():
+        app(prog_name="farzoo")

@@ -5,19 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from farzoo.cli.common import (
-    Group,
-    Images,
-    Json,
-    MapFile,
-    Settings,
-    TaxonomyFile,
-    command,
-    new_table,
-    out,
-    parse_settings,
-    print_json,
-)
+from farzoo.cli import common
+from farzoo.cli.common import command, new_table, out, parse_settings, print_json
 from farzoo.errors import FarzooError
 
 if TYPE_CHECKING:
@@ -27,12 +16,12 @@ if TYPE_CHECKING:
 @command
 def check(
     data: Annotated[Path, typer.Argument(help="A labels file, or a folder of labelled images.")],
-    images: Images = None,
-    taxonomy: TaxonomyFile = None,
-    map_file: MapFile = None,
-    group: Group = None,
-    settings: Settings = None,
-    json: Json = False,
+    images: common.Images = None,
+    taxonomy: common.TaxonomyFile = None,
+    map_file: common.MapFile = None,
+    group: common.Group = None,
+    settings: common.Settings = None,
+    json: common.Json = False,
 ) -> None:
     """Show what training would see in your data. Exits with 0 when training can go ahead."""
     from farzoo.api import check as workflow

@@ -20,7 +20,7 @@ def explain(
         typer.Option("--out", help="The folder for the PNG files. By default, a new one in runs/."),
     ] = None,
     labels: Annotated[
-        list[str] | None, typer.Option("--label", help="Map this label, given or not. May be repeated.")
+        list[str] | None, typer.Option("--label", help="Draw this label, predicted or not. May be repeated.")
     ] = None,
     device: common.Device = "auto",
     as_json: common.Json = False,
@@ -32,8 +32,8 @@ def explain(
         print_json([asdict(explanation, dict_factory=_plain) for explanation in explanations])
     else:
         for image, heat in maps:
-            verdict = f"{heat.label} {heat.probability:.2f}{'' if heat.given else ' (not given)'}"
-            out.print(f"{image}: {verdict} -> {heat.file}", soft_wrap=True)
+            score = f"{heat.label} {heat.probability:.2f}{'' if heat.given else ' (not predicted)'}"
+            out.print(f"{image}: {score} -> {heat.file}", soft_wrap=True)
     if maps:
         err.print(f"The heat maps are in {maps[0][1].file.parent}.", soft_wrap=True)
     failures = [explanation for explanation in explanations if explanation.error]

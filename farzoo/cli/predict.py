@@ -3,8 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +16,6 @@ from farzoo.errors import FarzooError
 from farzoo.progress import progress
 
 if TYPE_CHECKING:
-    from farzoo.api.predict import Predictions
     from farzoo.inference.predictor import Prediction
 
 _ADDRESS = re.compile(r"auto|local|[^/\\]+:\d+")
@@ -63,68 +61,34 @@ def predict(
     as_json: common.Json = False,
 ) -> None:
     """Label images. Prints CSV, or a line for each image on a terminal."""
-    from farzoo.api.predict import output_file, write_csv_rows, write_json_rows
-    from farzoo.files import OutputFile
+    from farzoo.api import predict as api
+    from farzoo.inference.predictions import write_rows
 
+    numbers = _band_numbers(bands)
+    made = api.predict(
+        model, paths, out=target, as_json=as_json, tile=tile, bands=numbers, address=address, device=device
+    )
+    on_terminal = not target and out.is_terminal
+    as_lines = not as_json and (show_path or on_terminal)
     failures = 0
     hints: Counter[str] = Counter()
-
-    def watched(predictions: "Predictions") -> Iterator["Prediction"]:
-        nonlocal failures
-        # Lines that scroll by on a terminal are their own progress, and would garble a bar.
-        with progress("Predicting", predictions.count if target or not out.is_terminal else 0) as advance:
-            for prediction in predictions:
-                failures += prediction.error is not None
-                if prediction.hint:
-                    hints[prediction.hint] += 1
-                advance(1)
-                if show_path and target and not as_json:
-                    out.print(_line(prediction), soft_wrap=True)
-                yield prediction
-
-    output = OutputFile(target) if target else None
-    with ExitStack() as stack:
-        file = stack.enter_context(output_file(output, as_json=as_json)) if output else sys.stdout
-        made = stack.enter_context(closing(_start(model, paths, target, tile, bands, address, device)))
-        if as_json:
-            write_json_rows(watched(made), file)
-        elif not target and (show_path or out.is_terminal):
-            for prediction in watched(made):
+    # Lines that scroll by on a terminal are their own progress, and would garble a bar.
+    with closing(made), progress("Predicting", 0 if on_terminal else made.count) as advance:
+        for prediction in made if target or as_lines else write_rows(made, sys.stdout, as_json):
+            failures += prediction.error is not None
+            if prediction.hint:
+                hints[prediction.hint] += 1
+            advance(1)
+            if as_lines:
                 out.print(_line(prediction), soft_wrap=True)
-        else:
-            write_csv_rows(watched(made), made.record, file, tiled=tile is not None)
-    if output:
-        err.print(f"Wrote {made.count} rows to {output.path}.", soft_wrap=True)
+    if target:
+        err.print(f"Wrote {made.count} rows to {made.rows}.", soft_wrap=True)
     for hint, count in hints.items():
         err.print(f"Sent {count} of {made.count} to review as {hint}.", style="yellow", soft_wrap=True)
     if failures:
         what = "files" if tile is None else "tiles"
         err.print(f"{failures} of {made.count} {what} could not be read. Their rows say why.", style="red")
         raise typer.Exit(1)
-
-
-def _start(
-    model: str,
-    paths: list[Path],
-    target: Path | None,
-    tile: int | None,
-    bands: str | None,
-    address: str | None,
-    device: str,
-) -> "Predictions":
-    from farzoo.api.predict import predict_files
-    from farzoo.api.ray import predict_on_ray
-    from farzoo.api.tiles import map_tiles
-
-    if tile is not None:
-        if address is not None or len(paths) > 1:
-            raise FarzooError("--tile maps one image on this machine. Give it one file, and no --ray.")
-        return map_tiles(model, paths[0], tile, target, _band_numbers(bands), device)[0]
-    if bands is not None:
-        raise FarzooError("--bands works only with --tile N.")
-    if address is not None:
-        return predict_on_ray(model, paths, address=address, device=device)
-    return predict_files(model, paths, device)
 
 
 def _band_numbers(text: str | None) -> list[int] | None:
@@ -137,13 +101,13 @@ def _band_numbers(text: str | None) -> list[int] | None:
 def _line(prediction: "Prediction") -> str:
     tile = prediction.tile
     if tile and tile.no_data:
-        verdict = "no data"
+        text = "no data"
     elif prediction.error:
-        verdict = f"error: {prediction.error}"
+        text = f"error: {prediction.error}"
     elif prediction.path:
-        verdict = " > ".join(f"{node} {probability:.2f}" for node, probability in prediction.path)
+        text = " > ".join(f"{node} {probability:.2f}" for node, probability in prediction.path)
     else:
-        verdict = (
+        text = (
             ", ".join(f"{label} {prediction.scores[label]:.2f}" for label in prediction.labels) or "no label"
         )
     remarks = {
@@ -152,6 +116,6 @@ def _line(prediction: "Prediction") -> str:
         f"sure of {prediction.sure_of}": prediction.sure_of,
         f"{prediction.hint}": prediction.hint,
     }
-    said = "; ".join(remark for remark, holds in remarks.items() if holds)
+    notes = "; ".join(remark for remark, holds in remarks.items() if holds)
     place = f", row {tile.row}, column {tile.column}" if tile else ""
-    return f"{prediction.image}{place}: {verdict}" + (f"  ({said})" if said else "")
+    return f"{prediction.image}{place}: {text}" + (f"  ({notes})" if notes else "")

@@ -20,7 +20,7 @@ class Tile:
     coverage: float
     """The share of a whole tile that holds data. It is also below 1 where the image's edge cuts the tile."""
     no_data: bool
-    """Under half of its pixels hold data, so it gets no verdict."""
+    """Under half of its pixels hold data, so it gets no labels."""
 
     @property
     def corners(self) -> list[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """Which files in a folder are images."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from farzoo.data.outputs import own_pictures
@@ -87,3 +87,12 @@ def find_images(paths: Iterable[Path]) -> Iterator[Path]:
             yield from walk(path, IMAGE_SUFFIXES)
         else:
             yield path
+
+
+def require_images(paths: Sequence[Path]) -> Iterator[Path]:
+    """Like `find_images`, but finding none is an error."""
+    files = find_images(paths)
+    if (first := next(files, None)) is None:
+        raise FarzooError(f"There are no images in {', '.join(map(str, paths))}.")
+    yield first
+    yield from files

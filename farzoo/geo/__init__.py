@@ -1,1 +1,1 @@
-"""What a map of tiles is saved as, beside its rows."""
+"""Tiled inference on a large image, and its outputs. These modules need the extra `maps`."""

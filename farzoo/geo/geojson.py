@@ -1,7 +1,7 @@
 """Tiles as GeoJSON (RFC 7946): WGS 84, longitude first, rings counterclockwise, cut at the antimeridian."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -31,14 +31,12 @@ def is_tile_layer(path: Path) -> bool:
 
 
 @contextmanager
-def tile_layer(
-    output: OutputFile, raster: Raster, record: Record
-) -> Iterator[Callable[[Prediction, Tile], None]]:
-    """Yields a function that adds a tile. The file appears once it is whole."""
+def tile_layer(output: OutputFile, raster: Raster, record: Record) -> Iterator["_Layer"]:
+    """The file appears once it is whole."""
     with output.writing() as draft, draft.open("w", encoding="utf-8") as file:
         layer = _Layer(file, raster, record)
         file.write(_START)
-        yield layer.add
+        yield layer
         layer.flush()
         file.write("\n]}\n")
 

@@ -1,4 +1,4 @@
-"""Draws a map as a PNG: the image, its tiles' verdicts, and a legend."""
+"""Draws a map as a PNG: the image, its class map, and a legend."""
 
 import math
 from collections import Counter
@@ -70,18 +70,18 @@ def save_map(canvas: Canvas, tile: int, title: str, output: OutputFile) -> None:
 
 def draw_map(canvas: Canvas, tile: int, title: str) -> Figure:
     entries = _entries(canvas)
-    colours = np.tile(to_rgb(_FIXED[OTHER][1]), (NO_LABEL + len(canvas.kind_of), 1))
-    for kind, entry in entries.items():
-        colours[kind] = entry.colour
-    figure, photo, verdicts = _panels(*canvas.kinds.shape)
-    for axes, pixels in ((photo, canvas.photo), (verdicts, colours[canvas.kinds])):
+    colours = np.tile(to_rgb(_FIXED[OTHER][1]), (NO_LABEL + len(canvas.class_of), 1))
+    for index, entry in entries.items():
+        colours[index] = entry.colour
+    figure, photo, classes = _panels(*canvas.class_map.shape)
+    for axes, pixels in ((photo, canvas.photo), (classes, colours[canvas.class_map])):
         axes.imshow(
             pixels, extent=(0, canvas.width, canvas.height, 0), interpolation="nearest", aspect="auto"
         )
         axes.spines[:].set_visible(True)
     photo.set_title(short(title))
     model = f"model {canvas.record.marked_id}"
-    verdicts.set_title(f"{counted(canvas.counts.total(), 'tile')} of {tile} px, {model}")
+    classes.set_title(f"{counted(canvas.counts.total(), 'tile')} of {tile} px, {model}")
 
     handles: list[Patch | Line2D] = [Patch(fc=entry.colour, ec=SOFT, lw=0.5) for entry in entries.values()]
     names = [
@@ -92,7 +92,7 @@ def draw_map(canvas: Canvas, tile: int, title: str) -> Figure:
         dotted = tile * canvas.scale >= _ROOM_FOR_DOT
         handles.append(Line2D([], [], ls="", marker="o" if dotted else "", mfc="white", mec=INK))
         names.append(f"to review ({canvas.to_review:,}){'' if dotted else ': too small to mark'}")
-    _mark_tiles(verdicts, canvas, tile, entries)
+    _mark_tiles(classes, canvas, tile, entries)
     columns = math.ceil(len(names) / _LEGEND_ROWS)
     figure.legend(handles, names, loc="upper left", bbox_to_anchor=(1.01, 1), ncols=columns, borderaxespad=0)
     return figure
@@ -111,28 +111,28 @@ def _panels(height: int, width: int) -> tuple[Figure, Axes, Axes]:
 
 
 def _entries(canvas: Canvas) -> dict[int, _Entry]:
-    """The legend, by kind. A label keeps its colour from map to map, unless there are too many."""
-    names = {kind: labels for labels, kind in canvas.kind_of.items() if labels}
-    ranked = [kind for kind, _ in canvas.counts.most_common() if kind in names]
-    single = [kind for kind, labels in names.items() if len(labels) == 1]
+    """The legend, by class. A label keeps its colour from map to map, unless there are too many."""
+    names = {index: labels for labels, index in canvas.class_of.items() if labels}
+    ranked = [index for index, _ in canvas.counts.most_common() if index in names]
+    single = [index for index, labels in names.items() if len(labels) == 1]
     order = list(dict.fromkeys(single + ranked))
     order = order if len(order) <= _MOST_COLOURS else ranked[:_MOST_COLOURS]
     colours = dict(zip(order, _distinct_colours(len(order)), strict=False))
-    shown = [kind for kind in order if canvas.counts[kind]]
+    shown = [index for index in order if canvas.counts[index]]
     entries = {
-        kind: _Entry(
-            _name(names[kind]),
-            colours[kind],
-            canvas.counts[kind],
+        index: _Entry(
+            _name(names[index]),
+            colours[index],
+            canvas.counts[index],
             number if len(shown) > _TOLD_APART else None,
         )
-        for number, kind in enumerate(shown, 1)
+        for number, index in enumerate(shown, 1)
     }
-    counts = canvas.counts + Counter({OTHER: sum(canvas.counts[kind] for kind in ranked[len(shown) :])})
+    counts = canvas.counts + Counter({OTHER: sum(canvas.counts[index] for index in ranked[len(shown) :])})
     return entries | {
-        kind: _Entry(name, to_rgb(colour), counts[kind])
-        for kind, (name, colour) in _FIXED.items()
-        if counts[kind]
+        index: _Entry(name, to_rgb(colour), counts[index])
+        for index, (name, colour) in _FIXED.items()
+        if counts[index]
     }
 
 
@@ -142,7 +142,7 @@ def _name(labels: tuple[str, ...]) -> str:
 
 
 def _distinct_colours(count: int) -> list[Colour]:
-    """The report's colours, and then each time the one that lies farthest from all that are taken."""
+    """The report's colours, extended by farthest-point sampling in RGB."""
     colours = [to_rgb(colour) for colour in COLOURS if colour != INK]
     reserved = [to_rgb(colour) for _, colour in _FIXED.values()]
     candidates = np.array(list(product(np.linspace(0.05, 0.95, 10), repeat=3)))
@@ -161,8 +161,8 @@ def _mark_tiles(axes: Axes, canvas: Canvas, tile: int, entries: dict[int, _Entry
     dots = []
     for (top, down), (left, across) in product(_spans(canvas.height, tile), _spans(canvas.width, tile)):
         x, y = left + across / 2, top + down / 2
-        centre = _pixel(canvas.kinds, x * canvas.scale, y * canvas.scale)
-        entry = entries.get(int(canvas.kinds[centre]))
+        centre = _pixel(canvas.class_map, x * canvas.scale, y * canvas.scale)
+        entry = entries.get(int(canvas.class_map[centre]))
         numbered = entry and entry.number and min(across, down) * canvas.scale >= _ROOM_FOR_NUMBER
         if entry and numbered:
             ink = "black" if np.dot(entry.colour, (0.3, 0.59, 0.11)) > 0.5 else "white"

@@ -93,7 +93,7 @@ class Predictor:
                     yield replace(prediction, review=True, hint=image.hint) if image.hint else prediction
 
     def prediction(self, name: str, scores: NDArray[np.float32], novelty: float) -> Prediction:
-        """The verdict on one image's probabilities."""
+        """Applies the decision rule to one image's probabilities."""
         record = self.record
         if not np.isfinite(scores).all():
             return Prediction(name, record.marked_id, error="the model gave no finite score")

@@ -3,19 +3,16 @@
 from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from farzoo.errors import FarzooError
-from farzoo.model.heap import Heap
 from farzoo.progress import log
 
 Module = TypeVar("Module", bound=nn.Module)
 
-_heap = cache(Heap)
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -50,8 +47,6 @@ class Runtime:
 
     def send(self, batch: Tensor) -> Tensor:
         """Moves a batch to the device. Images and maps get the layout that convolutions are fastest in."""
-        if self.device.type == "cpu":
-            _heap().trim_now_and_then()
         batch = batch.to(self.device)
         return batch.contiguous(memory_format=self._layout) if batch.ndim == 4 else batch
 

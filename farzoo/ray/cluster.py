@@ -4,9 +4,9 @@ import logging
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pkgutil import resolve_name
 from typing import Any
-from unittest.mock import patch
 
 from farzoo.errors import FarzooError
 from farzoo.progress import log
@@ -21,6 +21,17 @@ _ENVIRONMENT = {
     # Or each run prints a false alarm about Ray Data's own actors.
     "RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal"),
 }
+# Ray has no public switch for any of these.
+_PATCHES: dict[str, Any] = {
+    # It has read the environment on import.
+    "ray._private.ray_constants.ENABLE_RAY_CLUSTER": False,
+    # Even with no dashboard and no usage statistics, this process probes the clouds' metadata services.
+    "ray._private.node.Node.start_api_server": lambda *_, **__: None,
+    # It would print messages such as a worker's death to stdout, among the rows.
+    "ray._private.worker.print_to_stdstream": lambda data, *_, **__: log.warning(
+        " ".join(["Ray:", *data["lines"]])
+    ),
+}
 
 
 @contextmanager
@@ -28,47 +39,48 @@ def ray_cluster(address: str) -> Iterator[None]:
     """A cluster that the caller's program has joined already is used as it is, and left running."""
     import ray
 
-    with patch.dict(os.environ, _ENVIRONMENT):
-        if ray.is_initialized():
-            yield
-            return
-        # Ray would print news such as a worker's death to stdout, among the rows.
-        with patch("ray._private.worker.print_to_stdstream", _log_news):
-            try:
-                _start(address)
-                yield
-            finally:
-                ray.shutdown(wait_for_processes=True)
+    with ExitStack() as undo:
+        undo.callback(os.environ.update, {key: os.environ[key] for key in _ENVIRONMENT if key in os.environ})
+        for key, value in _ENVIRONMENT.items():
+            os.environ[key] = value
+            undo.callback(os.environ.pop, key, None)
+        if not ray.is_initialized():
+            _patch(undo)
+            undo.callback(ray.shutdown, wait_for_processes=True)
+            _start(address)
+        yield
 
 
-def _log_news(news: dict[str, Any], ignore_prefix: bool) -> None:
-    log.warning(f"Ray: {' '.join(news['lines'])}")
+def _patch(undo: ExitStack) -> None:
+    for name, replacement in _PATCHES.items():
+        path, _, attribute = name.rpartition(".")
+        try:
+            owner = resolve_name(path)
+            undo.callback(setattr, owner, attribute, getattr(owner, attribute))
+        except AttributeError as error:
+            raise FarzooError(
+                f"This version of Ray has no {name}, so farzoo cannot keep it from contacting other hosts.\n"
+                'In farzoo\'s folder, run: pip install ".[ray]"'
+            ) from error
+        setattr(owner, attribute, replacement)
 
 
 def _start(address: str) -> None:
-    import ray
     import ray.data
 
     if address not in (LOCAL, AUTO):
-        _knock(address)
+        _require_reachable(address)
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    # Ray has no public switch for either. If it renames them, `patch` raises before anything has started.
-    with (
-        # It has read the environment on import.
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        # Even with no dashboard and no usage statistics, this process probes the clouds' metadata services.
-        patch("ray._private.node.Node.start_api_server"),
-    ):
-        try:
-            ray.init(address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
-        except ConnectionError as error:
-            raise FarzooError(
-                f"Cannot join the Ray cluster at '{address}': {error}\n"
-                "Run this on a machine on which `ray start` has run."
-            ) from error
+    try:
+        ray.init(address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+    except ConnectionError as error:
+        raise FarzooError(
+            f"Cannot join the Ray cluster at '{address}': {error}\n"
+            "Run this on a machine on which `ray start` has run."
+        ) from error
 
 
-def _knock(address: str) -> None:
+def _require_reachable(address: str) -> None:
     """Ray itself would try a wrong address for minutes."""
     host, _, port = address.rpartition(":")
     if not host or "/" in host or not port.isdecimal() or int(port) > 65535:

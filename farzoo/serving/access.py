@@ -71,7 +71,7 @@ class Access:
     def check_site(self, request: Request) -> None:
         """Keeps other sites' pages in the user's browser away from a server that has no token.
 
-        Such a page can post to loopback, which Origin shows, or point its own name at it, which Host shows.
+        Origin shows a cross-site request forgery (CSRF), and Host shows DNS rebinding.
         """
         if self.token is not None:
             return

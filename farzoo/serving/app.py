@@ -38,7 +38,7 @@ def create_app(record: Record, batcher: Batcher, access: Access, limits: Limits)
         version=version("farzoo"),
         summary="Post images, and get their labels.",
         dependencies=[Depends(check_site)],
-        exception_handlers={ClientDisconnect: _to_nobody},
+        exception_handlers={ClientDisconnect: _on_disconnect},
         generate_unique_id_function=lambda route: route.name,
         openapi_url=None,  # with it go FastAPI's own pages, which load their code from the internet
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -60,7 +60,7 @@ def create_app(record: Record, batcher: Batcher, access: Access, limits: Limits)
 
 
 def _model_routes(record: Record, batcher: Batcher, limits: Limits) -> APIRouter:
-    routes, places = APIRouter(), asyncio.Semaphore(limits.max_requests)
+    routes, slots = APIRouter(), asyncio.Semaphore(limits.max_requests)
 
     # The body is no parameter, because FastAPI would read all of it before any check.
     @routes.post(
@@ -77,10 +77,10 @@ def _model_routes(record: Record, batcher: Batcher, limits: Limits) -> APIRouter
         ] = None,
     ) -> Response:
         """Labels images. The answer is the JSON of `farzoo predict --json`."""
-        if places.locked():
+        if slots.locked():
             raise HTTPException(503, "The server is busy. Try again in a moment.", {"Retry-After": "1"})
-        async with places, received(request, limits, name) as uploads:
-            return _answer(await _predictions(request, uploads, batcher))
+        async with slots, received(request, limits, name) as uploads:
+            return _response(await _predictions(request, uploads, batcher))
 
     @routes.get("/model")
     async def model() -> schema.ModelInfo:
@@ -91,33 +91,33 @@ def _model_routes(record: Record, batcher: Batcher, limits: Limits) -> APIRouter
 
 
 async def _predictions(request: Request, uploads: Sequence[UploadFile], batcher: Batcher) -> list[Prediction]:
-    """Waits for the verdicts, but only as long as the client does."""
-    answers = [
+    """Waits for the predictions, but only as long as the client does."""
+    futures = [
         asyncio.wrap_future(batcher.submit(upload.filename or str(place), upload.file))
         for place, upload in enumerate(uploads)
     ]
-    every: asyncio.Future[Any] = asyncio.gather(*answers, return_exceptions=True)
+    every: asyncio.Future[Any] = asyncio.gather(*futures, return_exceptions=True)
     hung_up = asyncio.ensure_future(request.receive())  # after the body, that is the only message left
     done, _ = await asyncio.wait([every, hung_up], return_when=asyncio.FIRST_COMPLETED)
     hung_up.cancel()
     if every not in done:
-        for answer in answers:
-            answer.cancel()
+        for future in futures:
+            future.cancel()
         raise ClientDisconnect
     try:
-        return [answer.result() for answer in answers]
+        return [future.result() for future in futures]
     except Exception as error:
         log.error(f"The model failed: {error!r}")
         raise HTTPException(500, "The model failed. The server's messages say why.") from error
 
 
-def _answer(predictions: Sequence[Prediction]) -> Response:
+def _response(predictions: Sequence[Prediction]) -> Response:
     rows = [prediction.to_json() for prediction in predictions]
     if causes := [f"{row['image']}: {row['error']}" for row in rows if row["error"]]:
         return JSONResponse({"detail": "\n".join(causes), "predictions": rows}, 422)
     return JSONResponse(rows)
 
 
-async def _to_nobody(request: Request, error: Exception) -> Response:
+async def _on_disconnect(request: Request, error: Exception) -> Response:
     """A client that hangs up is no fault of the server's, and deserves no traceback."""
     return Response(status_code=400)

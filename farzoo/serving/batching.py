@@ -1,4 +1,4 @@
-"""Scores the images of all requests together, so that the model works in batches as in `predict`."""
+"""Dynamic batching: the images of all requests are scored together, as in `predict`."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
@@ -19,7 +19,7 @@ HUGE_PIXELS = 25_000_000
 class _Ready(NamedTuple):
     name: str
     decoded: Decoded
-    answer: Future[Prediction]
+    future: Future[Prediction]
 
 
 class Batcher:
@@ -41,7 +41,7 @@ class Batcher:
                 continue
             more = min(self._predictor.batch_size - 1, self._ready.qsize())
             taken += [self._ready.get() for _ in range(more)]
-            if batch := [image for image in taken if image and image.answer.set_running_or_notify_cancel()]:
+            if batch := [image for image in taken if image and image.future.set_running_or_notify_cancel()]:
                 self._score(batch)
             if taken[-1] is None:
                 return
@@ -52,21 +52,21 @@ class Batcher:
 
     def submit(self, name: str, file: BinaryIO) -> Future[Prediction]:
         """Cancelling the future spares whatever work has not begun."""
-        answer: Future[Prediction] = Future()
-        self._decoders.submit(self._prepare, name, file, answer)
-        return answer
+        future: Future[Prediction] = Future()
+        self._decoders.submit(self._prepare, name, file, future)
+        return future
 
-    def _prepare(self, name: str, file: BinaryIO, answer: Future[Prediction]) -> None:
-        if answer.cancelled():
+    def _prepare(self, name: str, file: BinaryIO, future: Future[Prediction]) -> None:
+        if future.cancelled():
             return
         try:
-            self._ready.put(_Ready(name, self._decode(file), answer))
+            self._ready.put(_Ready(name, self._decode(file), future))
         except ImageError as error:
-            if answer.set_running_or_notify_cancel():
-                answer.set_result(Prediction(name, self._predictor.record.marked_id, error=str(error)))
+            if future.set_running_or_notify_cancel():
+                future.set_result(Prediction(name, self._predictor.record.marked_id, error=str(error)))
         except Exception as error:
-            if answer.set_running_or_notify_cancel():
-                answer.set_exception(error)
+            if future.set_running_or_notify_cancel():
+                future.set_exception(error)
 
     def _decode(self, file: BinaryIO) -> Decoded:
         file.seek(0)
@@ -83,8 +83,8 @@ class Batcher:
         try:
             predictions = self._predictor.judge((image.name, image.decoded) for image in batch)
             for image, prediction in zip(batch, predictions, strict=True):
-                image.answer.set_result(prediction)
+                image.future.set_result(prediction)
         except Exception as error:  # such as a full GPU: these requests fail, and the server goes on
             for image in batch:
-                if not image.answer.done():
-                    image.answer.set_exception(error)
+                if not image.future.done():
+                    image.future.set_exception(error)

@@ -1,4 +1,4 @@
-"""The shapes of requests and answers, for the OpenAPI description."""
+"""The schemas of requests and responses, for the OpenAPI description."""
 
 from typing import Any, Literal
 
@@ -9,30 +9,30 @@ from farzoo.registry.specs import Task
 from farzoo.serving.limits import MAX_FILES, Limits
 
 
-class _Shape(BaseModel):
+class _Schema(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, extra="forbid")
 
 
-class Step(_Shape):
+class Step(_Schema):
     """One node on the way down a taxonomy."""
 
     node: str
     probability: float
 
 
-class Prediction(_Shape):
-    """The verdict on one image, as in `farzoo predict --json`."""
+class Prediction(_Schema):
+    """The prediction for one image, as in `farzoo predict --json`."""
 
     image: str
     """The file's name, or else its place in the request, from 0."""
     labels: list[str]
-    """The labels that the model gives."""
+    """The predicted labels."""
     scores: dict[str, float]
     """Each label's probability."""
     review: bool
     """True where a person should look: a close call, an unusual image, or an error."""
     error: str | None
-    """Why the image has no verdict."""
+    """Why the image has no prediction."""
     model: str
     """The model's id, which ends in `-synthetic` if it was trained on synthetic images."""
     path: list[Step] = []
@@ -43,7 +43,7 @@ class Prediction(_Shape):
     """Only for an image that is in review for its size, nodata or darkness: the reason."""
 
 
-class Refusal(_Shape):
+class Refusal(_Schema):
     """Why a request was not served."""
 
     detail: str
@@ -51,19 +51,19 @@ class Refusal(_Shape):
 
 
 class Unreadable(Refusal):
-    """The answer to a request in which some image has no verdict."""
+    """The answer to a request in which some image has no prediction."""
 
     predictions: list[Prediction]
-    """One for every image. Those that could be read have their verdicts."""
+    """One for every image. Those that could be read have their labels."""
 
 
-class Health(_Shape):
+class Health(_Schema):
     """The server is running."""
 
     status: Literal["ok"] = "ok"
 
 
-class ModelInfo(_Shape):
+class ModelInfo(_Schema):
     """What is being served."""
 
     model: str
@@ -76,7 +76,7 @@ class ModelInfo(_Shape):
     normal_label: str | None
     """The label that means "no defect"."""
     thresholds: dict[str, float]
-    """The least probability for giving each label."""
+    """The least probability at which each label is predicted."""
     taxonomy: list[tuple[str, str]] | None
     """Edges, as child and parent."""
     image_size: tuple[int, int]

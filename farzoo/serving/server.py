@@ -25,16 +25,16 @@ class _Connection(H11Protocol):
         self._start_waiting()
 
     def on_response_complete(self) -> None:
-        self._patience.cancel()
+        self._idle_timer.cancel()
         self._start_waiting()
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._patience.cancel()
+        self._idle_timer.cancel()
         super().connection_lost(exc)
 
     def _start_waiting(self) -> None:
-        self._patience = self.loop.call_later(self.timeout_keep_alive, self._hang_up_if_stalled)
+        self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._hang_up_if_stalled)
 
     def _hang_up_if_stalled(self) -> None:
         if self.cycle and not self.cycle.response_complete and not self.flow.write_paused:

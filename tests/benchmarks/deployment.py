@@ -23,6 +23,7 @@ from farzoo.exporting.quantise import Quantiser
 from farzoo.exporting.tracing import convert
 from farzoo.inference.decision import Decision
 from farzoo.inference.exported import BATCH_SIZE, Session
+from farzoo.inference.predictions import Predictions, write_rows
 from farzoo.inference.predictor import Predictor
 from farzoo.model.model import Model
 from farzoo.model.pipeline import assemble
@@ -38,8 +39,8 @@ PEER_SIDE = 224
 
 def timed(predictor, paths):
     start = time.perf_counter()
-    predictions = predictor.predict(paths)
-    write_csv_rows(predictions, predictor.record, io.StringIO())
+    made = Predictions(predictor.record, len(paths), predictor.stream(paths))
+    predictions = list(write_rows(made, io.StringIO(), as_json=False))
     return len(paths) / (time.perf_counter() - start), predictions
 
 

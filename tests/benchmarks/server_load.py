@@ -23,7 +23,7 @@ from pathlib import Path
 import numpy as np
 
 import farzoo
-from farzoo.api.predict import image_files
+from farzoo.data.walk import require_images
 
 MOST_FILES = 256
 SAMPLES = 12
@@ -116,7 +116,7 @@ def predict_rate(model, device, files, seconds):
 
 
 def main(model, images, clients, seconds, device):
-    files = image_files([images])[:MOST_FILES]
+    files = list(require_images([images]))[:MOST_FILES]
     bodies = [form(path) for path in files]
     print(f"{model}, {len(files)} files of {np.mean([len(body) for body in bodies]) / 1000:.0f} kB")
     with server(model, device) as (pid, port):

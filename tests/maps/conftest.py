@@ -32,7 +32,7 @@ def colour_model():
             labels=labels,
             counts=(1,) * len(labels),
             taxonomy=None,
-            spec=InputSpec(height=12, width=20, **spec),
+            decoding=InputSpec(height=12, width=20, **spec),
             decision=Decision(task=task, thresholds=thresholds, margin=0.1),
             plugins={},
             synthetic=False,
@@ -64,7 +64,7 @@ def save():
 @pytest.fixture
 def mapped(monkeypatch):
     """Maps an image and gives its rows. Drawing takes longer than all else, so it is left out."""
-    monkeypatch.setattr("farzoo.geo.picture.save_map", lambda *_: None)
+    monkeypatch.setattr("farzoo.geo.tiling.save_map", lambda *_: None)
 
     def run(model, image, tile=16, **options):
         with farzoo.predict_tiles(model, image, tile, **options).rows.open(encoding="utf-8-sig") as file:

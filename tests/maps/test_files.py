@@ -135,12 +135,12 @@ MAPS_EACH_FILE = """
 import sys
 from pathlib import Path
 from farzoo import FarzooError
-from farzoo.data.images import Decoding
+from farzoo.data.images import InputSpec
 from farzoo.data.raster.layout import describe_raster
 from farzoo.data.raster.windows import read_tiles
 for name in sys.argv[1:]:
     try:
-        print(len(list(read_tiles(describe_raster(Path(name), 16), Decoding(height=8, width=8)))))
+        print(len(list(read_tiles(describe_raster(Path(name), 16), InputSpec(height=8, width=8)))))
     except FarzooError:
         print("refused")
 """
@@ -177,12 +177,12 @@ def test_a_file_that_cannot_be_read_in_bounded_memory_is_refused(colour_model, m
     assert len(mapped(colour_model(), "blocks.tif")) == 4
 
 
-def canvas_of(model, verdicts, side=16):
+def canvas_of(model, predicted, side=16):
     """One row of tiles."""
-    canvas = Canvas(side * len(verdicts), side, model.record)
-    for column, labels in enumerate(verdicts):
+    canvas = Canvas(side * len(predicted), side, model.record)
+    for column, labels in enumerate(predicted):
         tile = Tile(0, column, column * side, 0, (column + 1) * side, side, None, None, None, None, 1, False)
-        canvas.add_verdict(Prediction("a", "m", labels=labels, review=False), tile)
+        canvas.add_prediction(Prediction("a", "m", labels=labels, review=False), tile)
     return canvas
 
 
@@ -196,10 +196,10 @@ def test_the_legend_gives_each_class_a_colour_of_its_own(count, colour_model):
 
 
 def test_one_defect_among_more_tiles_than_pixels_is_still_drawn(colour_model):
-    verdicts = [[] for _ in range(10 * SIDE)]
-    verdicts[4001] = ["red", "blue"]
-    canvas = canvas_of(colour_model(task="multi-label"), verdicts)
-    assert canvas.kinds.shape == (1, SIDE)
-    assert (canvas.kinds == canvas.kind_of["red", "blue"]).sum() == 1
+    predicted = [[] for _ in range(10 * SIDE)]
+    predicted[4001] = ["red", "blue"]
+    canvas = canvas_of(colour_model(task="multi-label"), predicted)
+    assert canvas.class_map.shape == (1, SIDE)
+    assert (canvas.class_map == canvas.class_of["red", "blue"]).sum() == 1
     (legend,) = draw_map(canvas, 16, "a").legends
     assert [text.get_text() for text in legend.texts] == ["red + blue (1)", "no label (8,999)"]

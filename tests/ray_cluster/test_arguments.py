@@ -1,15 +1,18 @@
 """What `--ray` does before any cluster starts."""
 
+import os
 import socket
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
+import ray
 from typer.testing import CliRunner
 
 from farzoo import FarzooError
-from farzoo.api.ray import Worker, plan_workers
 from farzoo.cli.app import app
-from farzoo.ray.cluster import ray_cluster
+from farzoo.ray.cluster import _PATCHES, ray_cluster
+from farzoo.ray.workers import Worker, plan_workers
 
 
 @pytest.mark.parametrize(
@@ -26,10 +29,10 @@ from farzoo.ray.cluster import ray_cluster
     ],
 )
 def test_a_path_is_never_taken_for_the_address(args, expected, monkeypatch):
-    def broadcast(model, paths, *, address, device):
+    def echo(model, paths, address, device):
         raise FarzooError(f"{model} {','.join(map(str, paths))} {address}")
 
-    monkeypatch.setattr("farzoo.api.ray.predict_on_ray", broadcast)
+    monkeypatch.setattr("farzoo.api.predict.predict_on_cluster", echo)
     for folder in ("photos", "auto"):
         Path(folder).mkdir()
     assert expected in CliRunner().invoke(app, ["predict", *args.split()]).stderr
@@ -45,6 +48,19 @@ def test_a_wrong_address_is_refused_at_once():
         ):
             with pytest.raises(FarzooError, match=message), ray_cluster(address):
                 pass
+
+
+@pytest.mark.parametrize("name", _PATCHES)
+def test_nothing_starts_if_ray_has_lost_a_private_name(name, monkeypatch):
+    monkeypatch.setattr(ray, "init", lambda *_, **__: pytest.fail("Ray was started"))
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "false")
+    others = {other: resolve_name(other) for other in _PATCHES if other != name}
+    monkeypatch.delattr(name)
+    environment = dict(os.environ)
+    with pytest.raises(FarzooError, match=name), ray_cluster("local"):
+        pass
+    assert {other: resolve_name(other) for other in others} == others
+    assert os.environ == environment
 
 
 @pytest.mark.parametrize(
@@ -67,4 +83,4 @@ def test_a_gpu_that_the_cluster_lacks_is_not_waited_for():
 
 
 def test_a_worker_that_cannot_see_the_model_says_so():
-    assert "same paths" in str(Worker(Path("elsewhere.safetensors"), "id", Path(), "cpu").answer(b"a.png"))
+    assert "same paths" in str(Worker(Path("elsewhere.safetensors"), "id", Path(), "cpu").predict(b"a.png"))

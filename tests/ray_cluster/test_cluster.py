@@ -14,7 +14,7 @@ import ray
 
 import farzoo
 from farzoo import FarzooError
-from farzoo.api import ray as spread
+from farzoo.ray import workers
 from farzoo.ray.cluster import LOCAL, ray_cluster
 from tiny import shrunk
 
@@ -49,8 +49,8 @@ def photos(classes):
 
 
 def employ(kind, monkeypatch):
-    predict = spread._predict
-    monkeypatch.setattr(spread, "_predict", lambda worker, *rest: predict(kind(**vars(worker)), *rest))
+    predict = workers._predict
+    monkeypatch.setattr(workers, "_predict", lambda worker, *rest: predict(kind(**vars(worker)), *rest))
 
 
 def test_every_row_comes_once_and_in_order_though_a_worker_dies(
@@ -58,23 +58,23 @@ def test_every_row_comes_once_and_in_order_though_a_worker_dies(
 ):
     deaths = Path("deaths").absolute()
 
-    class Mortal(spread.Worker):
-        def answer(self, task):
-            answer = super().answer(task)
+    class Mortal(workers.Worker):
+        def predict(self, task):
+            result = super().predict(task)
             if b"empty.png" in task and not deaths.exists():
                 deaths.touch()
                 os._exit(1)
-            return answer
+            return result
 
     employ(Mortal, monkeypatch)
-    monkeypatch.setattr(spread, "FILES_PER_TASK", 16)
-    monkeypatch.setattr(spread, "CORES_PER_WORKER", 1)
-    made = spread.predict_on_ray(model, photos, device="cpu")
-    spread_out, plain = list(made), farzoo.load(model, device="cpu").predict(photos)
+    monkeypatch.setattr(workers, "FILES_PER_TASK", 16)
+    monkeypatch.setattr(workers, "CORES_PER_WORKER", 1)
+    made = farzoo.predict_on_ray(model, photos, device="cpu")
+    on_ray, plain = list(made), farzoo.load(model, device="cpu").predict(photos)
     assert "worker died" in caplog.text
     assert capsys.readouterr().out == ""
     assert made.count == len(plain) == 48
-    for one, other in zip(spread_out, plain, strict=True):
+    for one, other in zip(on_ray, plain, strict=True):
         assert (one.image, one.labels, one.review, one.error) == (
             other.image,
             other.labels,
@@ -82,19 +82,30 @@ def test_every_row_comes_once_and_in_order_though_a_worker_dies(
             other.error,
         )
         assert one.scores == pytest.approx(other.scores, abs=1e-5)
-    assert sum(one.error is not None for one in spread_out) == 2
+    assert sum(one.error is not None for one in on_ray) == 2
 
 
 def test_images_that_a_worker_cannot_see_stop_the_run(cluster, model, photos, monkeypatch):
-    missing = spread.Prediction("photos/blue/0.png", "id", error=spread.MISSING)
+    missing = workers.Prediction("photos/blue/0.png", "id", error=workers.MISSING)
 
-    class Elsewhere(spread.Worker):
-        def answer(self, task):
+    class Elsewhere(workers.Worker):
+        def predict(self, task):
             return [missing]
 
     employ(Elsewhere, monkeypatch)
     with pytest.raises(FarzooError, match=r"cannot see .*0\.png"):
-        list(spread.predict_on_ray(model, photos, device="cpu"))
+        list(farzoo.predict_on_ray(model, photos, device="cpu"))
+
+
+def test_a_workers_allocator_is_tuned(cluster, model, photos, monkeypatch):
+    class Reporting(workers.Worker):
+        def predict(self, task):
+            # As it was when the process started, which is when glibc reads it.
+            return FarzooError(str(psutil.Process().environ().get("MALLOC_MMAP_MAX_")))
+
+    employ(Reporting, monkeypatch)
+    with pytest.raises(FarzooError, match=r"^0$"):
+        list(farzoo.predict_on_ray(model, photos, device="cpu"))
 
 
 def test_the_command_joins_a_cluster_by_its_address(cluster, model, photos):

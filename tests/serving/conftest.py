@@ -83,7 +83,7 @@ def predictor_of():
             labels=labels,
             counts=(1, 1, 1),
             taxonomy=taxonomy,
-            spec=InputSpec(height=8, width=12, trained_sides=(18, 18)),
+            decoding=InputSpec(height=8, width=12, trained_sides=(18, 18)),
             decision=Decision(task=task, thresholds=(0 if taxonomy else 0.5,) * 3, margin=0.6),
             plugins={},
             synthetic=synthetic,

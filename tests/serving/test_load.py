@@ -116,7 +116,7 @@ def test_waiting_images_share_batches_and_are_decoded_only_a_little_ahead(predic
         assert model.busy.wait(60)
         answers += [batcher.submit("later", file) for file in files]
         wait_until(batcher._ready.full)
-        read = sum(file.broadcast() > 0 for file in files)
+        read = sum(file.tell() > 0 for file in files)
         for answer in answers[21:]:
             answer.cancel()
         model.free.set()

@@ -1,4 +1,4 @@
-"""What a large image's header says: its bands, its grid of tiles and its place on Earth."""
+"""What a large image's header says: its bands, its grid of tiles and its georeferencing."""
 
 import math
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ class Raster:
     to_map: Affine | None
     """From the upright image's pixels to its own coordinates."""
     crs: CRS | None
-    """Set only where those coordinates are places on Earth."""
+    """Set only for a geographic or projected coordinate system."""
     pixel_metres: float | None
     bands: tuple[int, ...]
     """One or three, counted from 1."""
@@ -103,7 +103,7 @@ def _to_stored(orientation: int, width: int, height: int) -> Affine:
 
 
 def _cache_bytes(path: Path, header: DatasetReader, lines: int) -> int:
-    """Room for the blocks under one row of tiles, or a strip would be decoded again for each tile on it."""
+    """The size of GDAL's cache: the blocks under one row of tiles, so that no strip is decoded twice."""
     block_height, block_width = header.block_shapes[0]
     pixel_bytes = header.count * np.dtype(header.dtypes[0]).itemsize + 1  # one for a mask
     needed = min(header.height, lines + 2 * block_height) * header.width * pixel_bytes

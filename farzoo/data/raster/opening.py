@@ -30,14 +30,14 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def read_pixel_metres(path: Path) -> float | None:
-    """Of a TIFF, by the rule that measured the training images."""
+    """A TIFF's pixel size on the ground, measured as that of the training images was."""
     with _naming(path), tifffile.TiffFile(path) as tiff:
         return pixel_metres(main_page(tiff)[0])
 
 
 @contextmanager
 def open_header(path: Path) -> Iterator[DatasetReader]:
-    """Sees the world file and the .aux.xml beside the image. Never ask this for pixels or masks."""
+    """Reads the sidecars too: the world file and the .aux.xml. Never use it for pixels or masks."""
     if not path.is_file():
         raise FarzooError(f"There is no file {path}. --tile takes one image.")
     with path.open("rb") as file, _naming(path):
@@ -66,7 +66,7 @@ def open_header(path: Path) -> Iterator[DatasetReader]:
 
 @contextmanager
 def open_pixels(path: Path, **settings: Any) -> Iterator[DatasetReader]:
-    """Sees the one file. Looking for a mask, GDAL would open any .ovr or .msk beside it, in any format."""
+    """Ignores sidecars. Looking for a mask, GDAL would open any .ovr or .msk beside it, in any format."""
     with (
         # Without the second setting, the missing half of a JPEG is grey.
         rasterio.Env(

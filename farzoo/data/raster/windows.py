@@ -33,7 +33,7 @@ _PATCHES_ACROSS, _PATCH_SIDE = 16, 32
 
 
 def check_scene(raster: Raster, spec: InputSpec) -> tuple[InputSpec, str | None]:
-    """Refuses an image whose values do not fit the model. Gives its tiles' decoding, and any doubt.
+    """Refuses an image whose values do not fit the model. Returns its tiles' input spec, and any hint.
 
     The scale is a property of the whole image: alone, a lake could look like too small a scale, and a cloud
     like the right one.
@@ -49,7 +49,7 @@ def check_scene(raster: Raster, spec: InputSpec) -> tuple[InputSpec, str | None]
 
 
 def _sample(raster: Raster, spec: InputSpec) -> NDArray[Any] | None:
-    """The values of a deep image, from a lattice of patches."""
+    """Pixel values from a regular grid of patches. None for an 8-bit image, which needs no scaling."""
     found = []
     with _window_reader(raster, spec) as read:
         starts = (

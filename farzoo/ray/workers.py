@@ -1,60 +1,47 @@
-"""`predict --ray`: the same predictions, made by the workers of a Ray cluster."""
+"""Batch inference with Ray Data: a pool of actors, each of which holds the model."""
 
 import json
 import os
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import islice
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from farzoo.api.predict import Predictions, each_image_file
 from farzoo.data.formats import MISSING
 from farzoo.data.names import counted
+from farzoo.data.walk import require_images
 from farzoo.errors import FarzooError, require_extra
 from farzoo.inference.exported import is_exported
+from farzoo.inference.predictions import Predictions, Stream
 from farzoo.inference.predictor import Prediction, Predictor
 from farzoo.progress import log
-from farzoo.ray.cluster import LOCAL, ray_cluster
+from farzoo.ray.cluster import ray_cluster
 from farzoo.runs.models import find_model, open_model
 
 # A multiple of every batch size, so that each image is in the batch that a plain run would put it in.
 FILES_PER_TASK = 256
 # Each worker holds a copy of the model, so one for each core could exhaust the memory.
 CORES_PER_WORKER = 4
+# What cli/heap.py does for the command's own process.
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_MAX_": "0"}
 _SHARE = "Every machine must see the model and the images at the same paths as this one."
 
 
-def predict_on_ray(
-    model: str | Path,
-    images: str | Path | Iterable[str | Path],
-    *,
-    address: str = LOCAL,
-    device: str = "auto",
-) -> Predictions:
-    """Gives what `load(model).stream(images)` gives for files and folders, in the same order.
-
-    `address` is HOST:PORT, "auto" for the cluster that this machine is in, or "local" to start one.
-    The cluster is used from the first prediction to the last, or until `close()`.
-    """
+def predict_on_cluster(model: str | Path, paths: Sequence[Path], address: str, device: str) -> Predictions:
     require_extra("ray", "ray", "pyarrow", "pandas")
     if device not in ("auto", "cpu", "cuda"):
         raise FarzooError(f"Ray gives each worker its device, so choose auto, cpu or cuda, not '{device}'.")
-    tasks = _tasks([Path(path) for path in ([images] if isinstance(images, str | PathLike) else images)])
+    # Packed, since a million Path objects would take several times the memory.
+    names = map(os.fsencode, require_images(paths))
+    tasks = list(iter(lambda: b"\0".join(islice(names, FILES_PER_TASK)), b""))
     found = find_model(model)
     record = found.record()
     worker = Worker(found.file.absolute(), record.id, Path.cwd(), device)
     count = sum(task.count(b"\0") + 1 for task in tasks)
     return Predictions(record, count, _predict(worker, tasks, address))
-
-
-def _tasks(paths: Sequence[Path]) -> list[bytes]:
-    """The files' names, packed. As Path objects, a million would take several times the memory."""
-    names = map(os.fsencode, each_image_file(paths))
-    return list(iter(lambda: b"\0".join(islice(names, FILES_PER_TASK)), b""))
 
 
 @dataclass(frozen=True)
@@ -75,8 +62,8 @@ class Worker:
             raise FarzooError(f"A worker has another model at {self.model}.\n{_SHARE}")
         return predictor
 
-    def answer(self, task: bytes) -> list[Prediction] | FarzooError:
-        """A mistake is handed back, since Ray would bury a raised one in tracebacks."""
+    def predict(self, task: bytes) -> list[Prediction] | FarzooError:
+        """An error is returned, since Ray would bury a raised one in tracebacks."""
         names = os.fsdecode(task).split("\0")
         try:
             made = self.predictor.stream(self.folder / name for name in names)
@@ -94,19 +81,19 @@ class _Actor:
     def __call__(self, batch: Any) -> Any:
         import pyarrow
 
-        answers = [_as_json(self._worker.answer(task)) for task in batch["item"].to_pylist()]
-        return pyarrow.table({"answer": answers})
+        results = [_as_json(self._worker.predict(task)) for task in batch["item"].to_pylist()]
+        return pyarrow.table({"result": results})
 
 
-def _as_json(answer: list[Prediction] | FarzooError) -> str:
+def _as_json(result: list[Prediction] | FarzooError) -> str:
     """Plain text, since Ray may spill its blocks to disk."""
-    return json.dumps(str(answer) if isinstance(answer, FarzooError) else [asdict(one) for one in answer])
+    return json.dumps(str(result) if isinstance(result, FarzooError) else [asdict(one) for one in result])
 
 
 def _from_json(text: str) -> list[Prediction] | FarzooError:
-    if isinstance(answer := json.loads(text), str):
-        return FarzooError(answer)
-    return [Prediction(**row | {"path": row["path"] and list(map(tuple, row["path"]))}) for row in answer]
+    if isinstance(result := json.loads(text), str):
+        return FarzooError(result)
+    return [Prediction(**row | {"path": row["path"] and list(map(tuple, row["path"]))}) for row in result]
 
 
 def plan_workers(machines: Sequence[Mapping[str, float]], worker: Worker) -> tuple[int, dict[str, Any]]:
@@ -124,18 +111,18 @@ def plan_workers(machines: Sequence[Mapping[str, float]], worker: Worker) -> tup
     return sum(count // each for count in cores), {"num_cpus": each}
 
 
-def _predict(worker: Worker, tasks: list[bytes], address: str) -> Generator[Prediction, None, None]:
-    with ray_cluster(address), closing(_answers(worker, tasks)) as answers:
-        for answer in answers:
-            if isinstance(answer, FarzooError):
-                raise answer
-            for prediction in answer:
+def _predict(worker: Worker, tasks: list[bytes], address: str) -> Stream:
+    with ray_cluster(address), closing(_results(worker, tasks)) as results:
+        for result in results:
+            if isinstance(result, FarzooError):
+                raise result
+            for prediction in result:
                 if prediction.error == MISSING and (worker.folder / prediction.image).exists():
                     raise FarzooError(f"A worker cannot see {worker.folder / prediction.image}.\n{_SHARE}")
                 yield prediction
 
 
-def _answers(worker: Worker, tasks: list[bytes]) -> Generator[list[Prediction] | FarzooError, None, None]:
+def _results(worker: Worker, tasks: list[bytes]) -> Generator[list[Prediction] | FarzooError, None, None]:
     """One for each task, in order. Ray restarts a worker that dies, and gives its tasks out again."""
     import ray
     from ray.data.exceptions import ExecutionTimeoutError
@@ -152,11 +139,12 @@ def _answers(worker: Worker, tasks: list[bytes]) -> Generator[list[Prediction] |
         batch_size=1,
         batch_format="pyarrow",
         compute=ray.data.ActorPoolStrategy(size=workers),
+        runtime_env={"env_vars": _MALLOC},
         **resources,
     )
     try:
         for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
-            yield from map(_from_json, batch["answer"].to_pylist())
+            yield from map(_from_json, batch["result"].to_pylist())
     except ExecutionTimeoutError as error:
         raise FarzooError(
             "The Ray cluster has stopped making progress: it is busy, or its workers keep dying.\n"
