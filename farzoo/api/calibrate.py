@@ -10,7 +10,7 @@ import torch
 
 from farzoo.data.groups import find_matches, first_rows, hold_out
 from farzoo.errors import FarzooError
-from farzoo.evaluation.thresholds import normal_label
+from farzoo.inference.decision import normal_label
 from farzoo.inference.exported import is_exported
 from farzoo.model.storage import Evidence, Saved, make_record, read_model
 from farzoo.progress import log
@@ -77,7 +77,7 @@ def calibrate(
 def _false_alarms(saved: Saved) -> dict[str, float | None]:
     """What a threshold costs: the share of held-out images without a label that are given it."""
     probabilities = saved.model.calibration.cpu()(saved.evidence.scores).numpy()
-    given, absent = saved.record.decision.given(probabilities), saved.evidence.targets.numpy() == 0
+    given, absent = saved.record.decision.predicted(probabilities), saved.evidence.targets.numpy() == 0
     return {
         label: float(given[absent[:, place], place].mean()) if absent[:, place].any() else None
         for place, label in enumerate(saved.record.labels)

@@ -10,13 +10,14 @@ from typing import Any
 from farzoo.data.spreadsheet import write_csv
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
-from farzoo.evaluation.comparison import Trial, flat_rows, markdown, summarise, text_tables
+from farzoo.evaluation.comparison import Trial, summarise
 from farzoo.evaluation.intervals import Scored
 from farzoo.files import write_text
 from farzoo.inference.record import read_record
 from farzoo.progress import log
 from farzoo.registry.tables import recipe_table
 from farzoo.reports.drawing import report_comparison
+from farzoo.reports.tables import flat_rows, markdown, text_tables
 from farzoo.runs.folder import (
     MODEL,
     PLOTS,

@@ -110,7 +110,7 @@ def look(
         probabilities = explainer.output.probabilities
         labels = [
             asked or np.flatnonzero(given).tolist() or [int(scores.argmax())]
-            for scores, given in zip(probabilities, record.decision.given(probabilities), strict=True)
+            for scores, given in zip(probabilities, record.decision.predicted(probabilities), strict=True)
         ]
         for scores, columns, maps in zip(probabilities, labels, explainer.heat(labels), strict=True):
             yield Seen(scores, dict(zip(columns, maps, strict=True)))
@@ -124,7 +124,7 @@ def look(
 def _paint(path: Path, record: Record, seen: Seen, folder: Path) -> list[HeatMap]:
     image, given = (
         photo(path, record.decoding, _LONGEST_SIDE),
-        record.decision.given(seen.probabilities[None])[0],
+        record.decision.predicted(seen.probabilities[None])[0],
     )
     folder.mkdir(parents=True, exist_ok=True)
     maps = []

@@ -12,6 +12,7 @@ from farzoo.model.pipeline import assemble
 from farzoo.parts.contract import Context
 from farzoo.registry.tables import MANY_CLASSES, has_variant
 from farzoo.runs.request import make_request
+from farzoo.tasks import Task
 
 
 def fetch(recipe: str | Path, *, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -20,11 +21,10 @@ def fetch(recipe: str | Path, *, settings: Mapping[str, Any] | None = None) -> d
     for variant in [{}, {MANY_CLASSES: True}] if has_variant(recipe) else [{}]:
         resolved = make_request(recipe, None, {**variant, **(settings or {})}, 0).recipe
         size = resolved.image_size if isinstance(resolved.image_size, tuple) else (resolved.image_size,) * 2
-        shape, context = (
-            InputSpec(height=size[0], width=size[1]).shape,
-            Context("single-label", ("a", "b"), (1, 1)),
-        )
-        members = assemble(resolved.slots(), shape, context).backbone.members()
+        context = Context(Task("single-label"), ("a", "b"), (1, 1))
+        members = assemble(
+            resolved.slots(), InputSpec(height=size[0], width=size[1]).shape, context
+        ).backbone.members()
         names += [getattr(member.options, "name", member.origin.name) for member in members]
     return {
         "recipe": resolved.name,

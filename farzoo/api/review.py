@@ -13,12 +13,11 @@ from farzoo.data.fingerprints import Fingerprints
 from farzoo.data.table import ImageTable
 from farzoo.data.walk import require_images
 from farzoo.errors import FarzooError
-from farzoo.evaluation.metrics import HEADLINE, headline
+from farzoo.evaluation.metrics import headline
 from farzoo.labelling.findings import Findings, rank_labelled
 from farzoo.labelling.page import write_review_page
 from farzoo.labelling.pool import gather
 from farzoo.labelling.proposals import Candidates, propose
-from farzoo.labelling.ranking import Floats
 from farzoo.labelling.table import write_table
 from farzoo.model.model import Runner
 from farzoo.model.storage import Saved, read_model
@@ -29,6 +28,7 @@ from farzoo.runs.labelled import read_as_trained, run_over
 from farzoo.runs.models import Found, find_original
 from farzoo.runs.outputs import require_folder
 from farzoo.runs.request import only_tables
+from farzoo.tasks.thresholds import Floats
 from farzoo.training.folds import out_of_fold
 from farzoo.training.setup import set_up
 
@@ -133,7 +133,7 @@ def _fold_score(saved: Saved, table: ImageTable, probabilities: Floats) -> float
     falls_short = score is not None and own is not None and score < own - _MOST_SHORTFALL
     if falls_short and _tunes_backbone(saved.record.recipe):
         log.warning(
-            f"The folds, whose backbone is frozen, reach {HEADLINE[table.task]} {score:.2f}, and the model "
+            f"The folds, whose backbone is frozen, reach {table.task.headline} {score:.2f}, and the model "
             f"reached {own:.2f}, so expect false alarms. A model of the recipe 'fast' may rank better."
         )
     return score
@@ -155,7 +155,7 @@ def _write(findings: Findings, run: Run | None, folder: Path) -> dict[str, Any]:
         "model": findings.record.marked_id,
         "synthetic": findings.synthetic,
         "images": len(findings.labelled),
-        "out_of_fold": {HEADLINE[findings.record.task]: findings.fold_score},
+        "out_of_fold": {findings.record.task.headline: findings.fold_score},
         "suspects": [
             {"image": str(one.path), "labels": one.labels, "suggested": one.suggested}
             | {"split": one.split, "doubt": one.doubt}
@@ -181,6 +181,6 @@ def _train_command(findings: Findings, run: Run | None, table: Path) -> str:
     ]
     words += [f"--set={key}={value}" for key, value in run.request.settings.items()] if run else []
     # A table cannot state its task, and one label on each image reads as single-label.
-    if record.task == "multi-label" and all(len(one.labels) == 1 for one in findings.labelled):
-        words += ["--set", "data.task=multi-label"]
+    if not record.task.exclusive and all(len(one.labels) == 1 for one in findings.labelled):
+        words += ["--set", f"data.task={record.task}"]
     return shlex.join(words)

@@ -45,7 +45,7 @@ def compare(
     if as_json:
         print_json(comparison)
     else:
-        from farzoo.evaluation.comparison import text_tables
+        from farzoo.reports.tables import text_tables
 
         for text in text_tables(comparison):
             table = new_table(*text.header)

@@ -32,8 +32,8 @@ def explain(
         print_json([asdict(explanation, dict_factory=_plain) for explanation in explanations])
     else:
         for image, heat in maps:
-            score = f"{heat.label} {heat.probability:.2f}{'' if heat.given else ' (not predicted)'}"
-            out.print(f"{image}: {score} -> {heat.file}", soft_wrap=True)
+            verdict = f"{heat.label} {heat.probability:.2f}{'' if heat.given else ' (not predicted)'}"
+            out.print(f"{image}: {verdict} -> {heat.file}", soft_wrap=True)
     if maps:
         err.print(f"The heat maps are in {maps[0][1].file.parent}.", soft_wrap=True)
     failures = [explanation for explanation in explanations if explanation.error]

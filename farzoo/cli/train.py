@@ -117,13 +117,14 @@ def fetch(recipe: Recipe, settings: common.Settings = None, as_json: common.Json
 
 def _print_summary(summary: dict[str, Any], as_json: bool) -> None:
     from farzoo.evaluation.results import leakage, unmeasured
+    from farzoo.tasks import Task
 
     for caveat in filter(None, (leakage(summary), unmeasured(summary))):
         err.print(caveat, style="yellow", soft_wrap=True)
     if as_json:
         return print_json(summary)
     titles = {"ap": "AP", "precision": "Precision", "recall": "Recall", "f1": "F1"}
-    titles |= {"threshold": "Threshold"} if summary["task"] == "multi-label" else {}
+    titles |= {"threshold": "Threshold"} if Task(summary["task"]).per_label else {}
     labels = new_table("Label", *titles.values(), "Images")
     for label, row in summary["per_label"].items():
         labels.add_row(label, *(common.figure(row[key]) for key in titles), str(row["support"]))

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict
 
-from farzoo.registry.specs import Options, Task
+from farzoo.registry.specs import Options, TaskName
 
 
 def _split_at_commas(value: Any) -> Any:
@@ -30,7 +30,7 @@ class DataOptions(Options):
     """A `class,concept` table that matches the classes to the taxonomy."""
     group: str | None = None
     """A column, or a regular expression on file names, that says which images show one object."""
-    task: Task | None = None
+    task: TaskName | None = None
     """By default single-label where every image has exactly one label."""
     sheet: str | None = None
     """The workbook's sheet that holds the labels."""

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from farzoo.data.names import counted, fold, listing
 from farzoo.errors import FarzooError
-from farzoo.registry.specs import Task
+from farzoo.tasks import Task
 
 if TYPE_CHECKING:
     from farzoo.data.taxonomy import Taxonomy
@@ -48,15 +48,8 @@ class ImageTable:
 
     def take(self, rows: NDArray[np.integer] | NDArray[np.bool_]) -> Self:
         """The table of these rows alone."""
-        return replace(
-            self,
-            names=self.names[rows],
-            paths=self.paths[rows],
-            targets=self.targets[rows],
-            splits=self.splits[rows],
-            groups=self.groups[rows],
-            proposed=None if self.proposed is None else self.proposed[rows],
-        )
+        columns: dict[str, Any] = {key: one for key, one in vars(self).items() if isinstance(one, np.ndarray)}
+        return replace(self, **{name: column[rows] for name, column in columns.items()})
 
     def labels_of(self, row: int) -> list[str]:
         return [self.labels[column] for column in np.flatnonzero(self.targets[row] == 1)]
@@ -82,7 +75,7 @@ class ImageTable:
 
     def with_task(self, task: Task) -> Self:
         """Any table can be multi-label. A single-label one needs exactly one label on each image."""
-        if task == "multi-label":
+        if not task.exclusive:
             return replace(self, task=task)
         positive = self.targets == 1
         odd = np.flatnonzero(positive.sum(axis=1) != 1)

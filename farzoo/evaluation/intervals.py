@@ -19,8 +19,10 @@ from scipy.special import betaincinv, stdtrit
 from scipy.stats import rankdata
 
 from farzoo.data.sample import UNKNOWN
+from farzoo.evaluation.metrics import strata
 from farzoo.files import atomic_write
-from farzoo.registry.specs import Task
+from farzoo.tasks import Task
+from farzoo.tasks.thresholds import Flags, Floats, Targets, recall_bound
 
 RESAMPLES = 1000
 _TAIL = 0.025
@@ -31,7 +33,8 @@ _LEVELS = np.random.default_rng(2).permutation((np.arange(RESAMPLES) + 0.5) / RE
 
 Weights = NDArray[np.float32]
 """Resamples x images: the weight of each image in each resample."""
-Statistic = Callable[[Weights], NDArray[np.float64]]
+Resamples = NDArray[np.float64]
+Statistic = Callable[[Weights], Resamples]
 Interval = tuple[float, float]
 
 
@@ -41,7 +44,7 @@ class Scored:
 
     names: NDArray[np.str_]
     groups: NDArray[np.str_]
-    targets: NDArray[np.int8]
+    targets: Targets
     probabilities: NDArray[np.float32]
 
     def save(self, path: Path) -> None:
@@ -58,21 +61,20 @@ class Scored:
         return type(self)(**{field: values[keep] for field, values in vars(self).items()})
 
 
-def resampled(statistic: Statistic, groups: NDArray[Any]) -> NDArray[np.float64]:
+def resampled(statistic: Statistic, groups: NDArray[Any]) -> Resamples:
     """The statistic in each resample. The same groups always give the same resamples, which pairs models."""
     names, group_of = np.unique(groups, return_inverse=True)
     if not len(names):
         return np.full(RESAMPLES, np.nan)
     random, values = np.random.default_rng(0), []
-    for chunk in np.array_split(
-        np.arange(RESAMPLES), min(RESAMPLES, 1 + RESAMPLES * len(groups) // _CELLS_AT_ONCE)
-    ):
+    chunks = min(RESAMPLES, 1 + RESAMPLES * len(groups) // _CELLS_AT_ONCE)
+    for chunk in np.array_split(np.arange(RESAMPLES), chunks):
         weights = random.standard_exponential((len(chunk), len(names)), np.float32)
         values.append(statistic(weights[:, group_of]))
     return np.concatenate(values)
 
 
-def _centred(statistic: Statistic, groups: NDArray[Any]) -> NDArray[np.float64]:
+def _centred(statistic: Statistic, groups: NDArray[Any]) -> Resamples:
     """Resamples whose mean is the measured figure. Those of F1 and AP drift from it where labels are rare."""
     values = resampled(statistic, groups)
     if not len(groups):
@@ -80,7 +82,7 @@ def _centred(statistic: Statistic, groups: NDArray[Any]) -> NDArray[np.float64]:
     return values - values.mean() + statistic(np.ones((1, len(groups)), np.float32))
 
 
-def _interval(values: NDArray[np.float64], size: float, limits: Interval = (0, 1)) -> Interval | None:
+def _interval(values: Resamples, size: float, limits: Interval = (0, 1)) -> Interval | None:
     """The middle 95% of the resamples, with an unseen group at either limit beside `size` seen ones."""
     if np.isnan(values).any():
         return None
@@ -98,23 +100,23 @@ def _effective_groups(groups: NDArray[Any]) -> float:
     return float(sizes.sum() ** 2 / max(1, (sizes**2).sum()))
 
 
-def _groups_by_label(targets: NDArray[np.int8], groups: NDArray[Any]) -> list[float]:
-    return [_effective_groups(groups[present]) for present in (targets == 1).T if present.any()] or [0.0]
+def _groups_by_stratum(members: Flags, groups: NDArray[Any]) -> list[float]:
+    return [_effective_groups(groups[images]) for images in members.T if images.any()] or [0.0]
 
 
-def _size_over_labels(targets: NDArray[np.int8], groups: NDArray[Any]) -> float:
-    """The size for a mean over labels. Each has unseen mistakes, whose mean shrinks like a standard error."""
-    sizes = _groups_by_label(targets, groups)
+def _size_over_strata(members: Flags, groups: NDArray[Any]) -> float:
+    """The size for a mean over strata. Each has unseen mistakes, whose mean shrinks like a standard error."""
+    sizes = _groups_by_stratum(members, groups)
     return float(harmonic_mean(sizes) * len(sizes) ** 0.5)
 
 
-def share_interval(flags: NDArray[np.bool_], groups: NDArray[Any]) -> Interval | None:
+def share_interval(flags: Flags, groups: NDArray[Any]) -> Interval | None:
     """The interval of the share of images that are flagged."""
     count, total = int(flags.sum()), len(flags)
     if not total or len(np.unique(groups)) < total:
         return mean_interval(flags, groups, (0, 1))
     return (  # Clopper-Pearson, the closed form for single images
-        float(betaincinv(count, total - count + 1, _TAIL)) if count else 0.0,
+        recall_bound(count, total, _TAIL),
         float(betaincinv(count + 1, total - count, 1 - _TAIL)) if count < total else 1.0,
     )
 
@@ -124,53 +126,42 @@ def mean_interval(values: NDArray[Any], groups: NDArray[Any], limits: Interval) 
     return _interval(resampled(partial(weighted_mean, values), groups), _effective_groups(groups), limits)
 
 
-def macro_f1_interval(
-    targets: NDArray[np.int8], given: NDArray[np.bool_], groups: NDArray[Any]
-) -> Interval | None:
-    values = _centred(partial(weighted_macro_f1, targets, given), groups)
-    return _interval(values, _size_over_labels(targets, groups))
+def macro_f1_interval(targets: Targets, predicted: Flags, groups: NDArray[Any]) -> Interval | None:
+    values = _centred(partial(weighted_macro_f1, targets, predicted), groups)
+    return _interval(values, _size_over_strata(targets == 1, groups))
 
 
-def weighted_mean(values: NDArray[Any], weights: Weights) -> NDArray[np.float64]:
+def weighted_mean(values: NDArray[Any], weights: Weights) -> Resamples:
     return (weights @ values.astype(np.float32) / weights.sum(axis=1)).astype(float)
 
 
-def weighted_macro_f1(
-    targets: NDArray[np.int8], given: NDArray[np.bool_], weights: Weights
-) -> NDArray[np.float64]:
+def weighted_macro_f1(targets: Targets, predicted: Flags, weights: Weights) -> Resamples:
     hits, present, claimed = (
         weights @ kind.astype(np.float32)
-        for kind in (given & (targets == 1), targets == 1, given & (targets != UNKNOWN))
+        for kind in (predicted & (targets == 1), targets == 1, predicted & (targets != UNKNOWN))
     )
     f1 = np.ma.masked_where(present == 0, 2 * hits / np.maximum(present + claimed, _TINY))
     return f1.mean(axis=1, dtype=float).filled(np.nan)
 
 
-def weighted_headline(task: Task, scored: Scored, weights: Weights) -> NDArray[np.float64]:
-    """mAP or accuracy in each resample."""
-    if task == "single-label":
-        return weighted_mean(scored.targets.argmax(1) == scored.probabilities.argmax(1), weights)
+def weighted_accuracy(scored: Scored, weights: Weights) -> Resamples:
+    return weighted_mean(scored.targets.argmax(1) == scored.probabilities.argmax(1), weights)
+
+
+def weighted_map(scored: Scored, weights: Weights) -> Resamples:
     by_image = np.ascontiguousarray(weights.T)
-    columns = zip(scored.targets.T, scored.probabilities.T, strict=True)
-    precisions = np.ma.masked_invalid(
-        [_average_precision(targets, scores, by_image) for targets, scores in columns]
-    )
-    return precisions.mean(axis=0).filled(np.nan)
+    each = map(partial(_average_precision, by_image=by_image), scored.targets.T, scored.probabilities.T)
+    return np.ma.masked_invalid(list(each)).mean(axis=0).filled(np.nan)
 
 
-def _average_precision(
-    targets: NDArray[np.int8], scores: NDArray[np.float32], by_image: NDArray[np.float32]
-) -> NDArray[np.float64]:
+def _average_precision(targets: Targets, scores: Floats, by_image: Weights) -> Resamples:
     """scikit-learn's average precision for every resample at once: calling it for each takes minutes."""
     # Recall rises only at a positive's score, so images are summed into the steps between those.
     steps = np.unique(-scores[targets == 1])
     step_of, images = np.searchsorted(steps, -scores), np.arange(len(scores))
-    hits, false = (
-        (csr_array((targets == kind, (step_of, images)), (len(steps) + 1, len(scores))) @ by_image).cumsum(
-            axis=0, dtype=float
-        )
-        for kind in (1, 0)
-    )
+    shape = (len(steps) + 1, len(scores))
+    by_step = (csr_array((targets == kind, (step_of, images)), shape) @ by_image for kind in (1, 0))
+    hits, false = (weights.cumsum(axis=0, dtype=float) for weights in by_step)
     area = (np.diff(hits, prepend=0, axis=0) * hits / np.maximum(hits + false, _TINY)).sum(axis=0)
     return np.where((hits[-1] > 0) & (false[-1] > 0), area / np.maximum(hits[-1], _TINY), np.nan)
 
@@ -190,41 +181,39 @@ def _ap_bias(scored: Scored) -> float:
 def headline_interval(task: Task, runs: Sequence[Scored]) -> Interval | None:
     """The interval of the mean headline figure, over both test images and seeds."""
     values, shared = _over_seeds(task, runs)
-    if task == "single-label":
-        return _interval(values, _effective_groups(shared.groups))
-    ends = _interval(values, _size_over_labels(shared.targets, shared.groups))
-    return ends and (max(0.0, ends[0] - fmean(map(_ap_bias, runs))), ends[1])
+    ends = _interval(values, _size_over_strata(strata(task, shared.targets), shared.groups))
+    if ends and task.headline == "map":
+        return max(0.0, ends[0] - fmean(map(_ap_bias, runs))), ends[1]
+    return ends
 
 
 def paired_difference(task: Task, runs: Sequence[Scored], reference: Sequence[Scored]) -> Interval | None:
     """The same for the difference between two recipes."""
     values, shared = _over_seeds(task, runs, reference)
-    if task == "single-label":
-        return _interval(values, _effective_groups(shared.groups), (-1, 1))
     # Mistakes that both make cancel, so one unseen group will do. It weighs most in the rarest label.
-    sizes = _groups_by_label(shared.targets, shared.groups)
+    sizes = _groups_by_stratum(strata(task, shared.targets), shared.groups)
     return _interval(values, len(sizes) * min(sizes), (-1, 1))
 
 
-def _over_seeds(task: Task, *sides: Sequence[Scored]) -> tuple[NDArray[np.float64], Scored]:
+def _over_seeds(task: Task, *sides: Sequence[Scored]) -> tuple[Resamples, Scored]:
     """Resamples of the first side's mean headline figure less any second's, and the shared images."""
     names = reduce(np.intersect1d, (scored.names for side in sides for scored in side))
     shared = sides[0][0].only(names)
+    weighted = {"map": weighted_map, "accuracy": weighted_accuracy}[task.headline]
     by_side = [
-        np.stack([_centred(partial(weighted_headline, task, run.only(names)), shared.groups) for run in side])
+        np.stack([_centred(partial(weighted, run.only(names)), shared.groups) for run in side])
         for side in sides
     ]
     values = reduce(np.subtract, (by_seed.mean(axis=0) for by_seed in by_side))
     return values + _seed_noise([by_seed.mean(axis=1) for by_seed in by_side]), shared
 
 
-def _seed_noise(sides: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+def _seed_noise(sides: Sequence[Resamples]) -> Resamples:
     """Draws of the error of the means over seeds, by Welch's t: a few seeds are too few to resample."""
     repeated = [figures for figures in sides if len(figures) > 1]
     variances = np.array([figures.var(ddof=1) / len(figures) for figures in repeated])
     if not variances.sum() > 0:
         return np.zeros(RESAMPLES)
     degrees = 1 / ((variances / variances.sum()) ** 2 / [len(figures) - 1 for figures in repeated]).sum()
-    return np.asarray(
-        stdtrit(degrees, np.random.default_rng(1).permutation(_LEVELS)) * variances.sum() ** 0.5
-    )
+    levels = np.random.default_rng(1).permutation(_LEVELS)
+    return stdtrit(degrees, levels) * variances.sum() ** 0.5

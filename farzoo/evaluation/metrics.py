@@ -1,6 +1,7 @@
 """The measures of a model's predictions. Each is a fraction, or None where it is undefined."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,13 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from farzoo.data.sample import UNKNOWN
 from farzoo.data.taxonomy import Taxonomy
-from farzoo.registry.specs import Task
+from farzoo.tasks import Task
+from farzoo.tasks.thresholds import Flags, Floats, Targets
 
-Targets = NDArray[np.int8]
-Scores = NDArray[np.floating]
-Decisions = NDArray[np.bool_]
+Classes = NDArray[np.intp]
 Measures = dict[str, float | None]
 
-HEADLINE: dict[Task, str] = {"multi-label": "map", "single-label": "accuracy"}
+TREE_METRICS = ("tree_distance", "hierarchical_f1")
 CALIBRATION_BINS = 10
 
 
@@ -24,87 +24,92 @@ def measure(
     task: Task,
     labels: Sequence[str],
     targets: Targets,
-    scores: Scores,
-    given: Decisions,
+    probabilities: Floats,
+    predicted: Flags,
     taxonomy: Taxonomy | None,
 ) -> tuple[Measures, dict[str, dict[str, Any]]]:
     """The overall metrics, and those of each label. A target that is unknown counts for nothing."""
     per_label = {
         label: {
-            "ap": _average_precision(targets[:, column], scores[:, column]),
-            **_precision_recall_f1(targets[:, column], given[:, column]),
+            "ap": _ranking(average_precision_score, targets[:, column], probabilities[:, column]),
+            **_precision_recall_f1(targets[:, column], predicted[:, column]),
             "support": int((targets[:, column] == 1).sum()),
         }
         for column, label in enumerate(labels)
     }
-    macro_f1 = _mean(row["f1"] for row in per_label.values())
-    if task == "multi-label":
-        return {
-            "map": _mean(row["ap"] for row in per_label.values()),
-            "micro_f1": _precision_recall_f1(targets.ravel(), given.ravel())["f1"],
-            "macro_f1": macro_f1,
-            "exact_match": _mean(~mistaken(targets, given)),
-        }, per_label
-    true, predicted = targets.argmax(axis=1), given.argmax(axis=1)
-    squared_error = _mean((true - predicted) ** 2)
-    overall = {
-        "accuracy": _mean(true == predicted),
-        "macro_f1": macro_f1,
-        "roc_auc": _mean(map(_roc_auc, targets.T, scores.T)),
-        "rmse": None if squared_error is None else squared_error**0.5,
+    true, chosen = targets.argmax(axis=1), predicted.argmax(axis=1)
+    formulas: dict[str, Callable[[], float | None]] = {
+        "map": lambda: _mean(row["ap"] for row in per_label.values()),
+        "micro_f1": lambda: _precision_recall_f1(targets.ravel(), predicted.ravel())["f1"],
+        "macro_f1": lambda: _mean(row["f1"] for row in per_label.values()),
+        "exact_match": lambda: _mean(~mistaken(targets, predicted)),
+        "accuracy": lambda: _mean(true == chosen),
+        "roc_auc": lambda: _mean(map(partial(_ranking, roc_auc_score), targets.T, probabilities.T)),
+        "rmse": lambda: (squared := _mean((true - chosen) ** 2)) and squared**0.5,
+        "tree_distance": lambda: _mean(tree_distances(taxonomy, labels, true, chosen)) if taxonomy else None,
+        "hierarchical_f1": lambda: _hierarchical_f1(taxonomy, labels, true, chosen) if taxonomy else None,
     }
-    if taxonomy:
-        overall |= _hierarchical(taxonomy, labels, true, predicted)
-    return overall, per_label
+    return {key: formulas[key]() for key in task.metrics if taxonomy or key not in TREE_METRICS}, per_label
 
 
-def headline(task: Task, targets: Targets, scores: Scores) -> float | None:
-    """The one figure that ranks models: mean average precision, or accuracy."""
-    if task == "multi-label":
-        return _mean(map(_average_precision, targets.T, scores.T))
-    return _mean(targets.argmax(axis=1) == scores.argmax(axis=1))
+def headline(task: Task, targets: Targets, probabilities: Floats) -> float | None:
+    """The one figure that ranks models. It needs no thresholds."""
+    return {
+        "map": lambda: _mean(map(partial(_ranking, average_precision_score), targets.T, probabilities.T)),
+        "accuracy": lambda: _mean(targets.argmax(axis=1) == probabilities.argmax(axis=1)),
+    }[task.headline]()
 
 
-def errors(targets: Targets, given: Decisions) -> Decisions:
-    """Images x labels: where a label is missed, or given wrongly."""
-    return (given != (targets == 1)) & (targets != UNKNOWN)
+def strata(task: Task, targets: Targets) -> Flags:
+    """N x K: the headline is a mean of K figures, and a column marks the images that one rests on."""
+    return targets == 1 if task.per_label else np.ones((len(targets), 1), bool)
 
 
-def mistaken(targets: Targets, given: Decisions) -> Decisions:
+def headline_noise(task: Task, targets: Targets, score: float) -> float:
+    """About one standard error of the headline, taking each stratum's figure as a binomial share."""
+    counts = strata(task, targets).sum(axis=0)
+    counts = counts[counts > 0]
+    return float(np.sqrt(score * (1 - score) * (1 / counts).sum()) / max(1, len(counts)))
+
+
+def errors(targets: Targets, predicted: Flags) -> Flags:
+    """Images x labels: where a label is missed, or predicted wrongly."""
+    return (predicted != (targets == 1)) & (targets != UNKNOWN)
+
+
+def mistaken(targets: Targets, predicted: Flags) -> Flags:
     """The images with any error."""
-    return np.asarray(errors(targets, given).any(axis=1))
+    return np.asarray(errors(targets, predicted).any(axis=1))
 
 
-def confusion(targets: Targets, given: Decisions) -> NDArray[np.int64]:
-    """Images by true label (row) and given label (column). The last row and column stand for no label.
+def confusion(targets: Targets, predicted: Flags) -> NDArray[np.int64]:
+    """The confusion matrix, true label by predicted one. The last row and column stand for no label.
 
-    An image with several labels counts once for each pair of a label missed and a label given wrongly.
+    An image with several labels counts once for each pair of a label missed and a label predicted wrongly.
     """
-    wrong = errors(targets, given)
+    wrong = errors(targets, predicted)
     missed, false = (
         np.column_stack([kind, ~kind.any(axis=1)]).astype(np.float32)
-        for kind in (wrong & ~given, wrong & given)
+        for kind in (wrong & ~predicted, wrong & predicted)
     )
     counts = (missed.T @ false).astype(np.int64)
-    np.fill_diagonal(counts, [*(given & (targets == 1)).sum(axis=0), 0])
+    np.fill_diagonal(counts, [*(predicted & (targets == 1)).sum(axis=0), 0])
     return counts
 
 
-def reliability(targets: Targets, scores: Scores) -> tuple[Scores, Scores, NDArray[np.intp]]:
-    """For each equal-width bin that holds a score: the mean score, the share that is true, and the count."""
-    known = (targets != UNKNOWN) & np.isfinite(scores)
-    bins = np.minimum((scores[known] * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+def reliability(targets: Targets, probabilities: Floats) -> tuple[Floats, Floats, NDArray[np.intp]]:
+    """The reliability diagram: each filled bin's mean probability, share that is true, and count."""
+    known = (targets != UNKNOWN) & np.isfinite(probabilities)
+    bins = np.minimum((probabilities[known] * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     counts = np.bincount(bins)
     filled = counts > 0
-    claimed, true = (
-        np.bincount(bins, values[known])[filled] / counts[filled] for values in (scores, targets)
-    )
+    claimed, true = (np.bincount(bins, of[known])[filled] / counts[filled] for of in (probabilities, targets))
     return claimed, true, counts[filled]
 
 
-def calibration_error(targets: Targets, scores: Scores) -> float | None:
-    """The mean gap between a probability and how often it comes true, over all pairs of image and label."""
-    claimed, true, counts = reliability(targets, scores)
+def calibration_error(targets: Targets, probabilities: Floats) -> float | None:
+    """The expected calibration error (ECE), over all pairs of image and label."""
+    claimed, true, counts = reliability(targets, probabilities)
     return float(np.average(np.abs(claimed - true), weights=counts)) if len(counts) else None
 
 
@@ -113,23 +118,15 @@ def _mean(values: Iterable[Any]) -> float | None:
     return float(np.mean(defined)) if defined else None
 
 
-def _can_rank(targets: Targets) -> bool:
+def _ranking(metric: Callable[[Targets, Floats], float], targets: Targets, values: Floats) -> float | None:
     # With no negative image any ranking is perfect, which would flatter the mean.
-    return bool((targets == 1).any() and (targets == 0).any())
+    can_rank, known = (targets == 1).any() and (targets == 0).any(), targets != UNKNOWN
+    return float(metric(targets[known], values[known])) if can_rank else None
 
 
-def _average_precision(targets: Targets, scores: Scores) -> float | None:
-    known = targets != UNKNOWN
-    return float(average_precision_score(targets[known], scores[known])) if _can_rank(targets) else None
-
-
-def _roc_auc(targets: Targets, scores: Scores) -> float | None:
-    return float(roc_auc_score(targets, scores)) if _can_rank(targets) else None
-
-
-def _precision_recall_f1(targets: Targets, given: Decisions) -> Measures:
-    present, hits = int((targets == 1).sum()), int((given & (targets == 1)).sum())
-    claimed = int((given & (targets != UNKNOWN)).sum())
+def _precision_recall_f1(targets: Targets, predicted: Flags) -> Measures:
+    present, hits = int((targets == 1).sum()), int((predicted & (targets == 1)).sum())
+    claimed = int((predicted & (targets != UNKNOWN)).sum())
     if not present:  # a label that the split lacks is unmeasured, not 0
         return {"precision": None, "recall": None, "f1": None}
     return {
@@ -139,30 +136,16 @@ def _precision_recall_f1(targets: Targets, given: Decisions) -> Measures:
     }
 
 
-def tree_distances(
-    taxonomy: Taxonomy, labels: Sequence[str], true: NDArray[np.intp], predicted: NDArray[np.intp]
-) -> list[int]:
+def tree_distances(taxonomy: Taxonomy, labels: Sequence[str], true: Classes, predicted: Classes) -> list[int]:
     pairs = list(zip(true.tolist(), predicted.tolist(), strict=True))
     distances = {pair: taxonomy.distance(labels[pair[0]], labels[pair[1]]) for pair in set(pairs)}
     return [distances[pair] for pair in pairs]
 
 
-def _hierarchical(
-    taxonomy: Taxonomy, labels: Sequence[str], true: NDArray[np.intp], predicted: NDArray[np.intp]
-) -> Measures:
-    covers = taxonomy.covers(labels)
+def _hierarchical_f1(tree: Taxonomy, labels: Sequence[str], true: Classes, chosen: Classes) -> float | None:
+    covers = tree.covers(labels)
     # A root above every class is right for free, so it earns no credit.
-    free = np.isin(taxonomy.nodes, taxonomy.roots) & covers.all(axis=1)
-    true_nodes, predicted_nodes = covers[~free][:, true], covers[~free][:, predicted]
+    free = np.isin(tree.nodes, tree.roots) & covers.all(axis=1)
+    true_nodes, predicted_nodes = covers[~free][:, true], covers[~free][:, chosen]
     nodes = int(true_nodes.sum() + predicted_nodes.sum())
-    return {
-        "tree_distance": _mean(tree_distances(taxonomy, labels, true, predicted)),
-        "hierarchical_f1": 2 * int((true_nodes & predicted_nodes).sum()) / nodes if nodes else None,
-    }
-
-
-def headline_noise(task: Task, targets: NDArray[np.int8], score: float) -> float:
-    """About one standard error of a headline score, taking each label's as a share of its images."""
-    counts = (targets == 1).sum(axis=0) if task == "multi-label" else np.array([len(targets)])
-    counts = counts[counts > 0]
-    return float(np.sqrt(score * (1 - score) * (1 / counts).sum()) / max(1, len(counts)))
+    return 2 * int((true_nodes & predicted_nodes).sum()) / nodes if nodes else None

@@ -17,10 +17,8 @@ def as_near_as_shots(
     That one must also stand out from the crowd, which it does not under a fixed camera.
     """
     to_own_shot = np.full(len(learnt), np.inf)
-    for side in shots.T:
-        np.minimum.at(
-            to_own_shot, side, [np.linalg.norm(learnt[one] - learnt[other]) for one, other in shots]
-        )
+    apart = [np.linalg.norm(learnt[one] - learnt[other]) for one, other in shots]
+    np.minimum.at(to_own_shot, shots.T, [apart, apart])
     usual = np.quantile(to_own_shot[np.isfinite(to_own_shot)], _SHARE_OF_SHOTS)
     rank, near = min(_RANK, len(learnt) // 3), []
     for chunk in np.array_split(tested, 1 + len(tested) // 500):

@@ -11,9 +11,12 @@ from farzoo.data.groups import HeldOut
 from farzoo.data.names import counted
 from farzoo.data.table import ImageTable
 from farzoo.evaluation.intervals import Scored
-from farzoo.evaluation.metrics import HEADLINE, calibration_error, measure
+from farzoo.evaluation.metrics import calibration_error, measure
 from farzoo.inference.record import Record
 from farzoo.progress import log
+from farzoo.tasks import Task
+
+Summary = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +48,8 @@ class Results:
         return cls(record, split, held_out.table, probabilities, novelty, left_out, held_out.near)
 
     @cached_property
-    def given(self) -> NDArray[np.bool_]:
-        return self.record.decision.given(self.probabilities)
+    def predicted(self) -> NDArray[np.bool_]:
+        return self.record.decision.predicted(self.probabilities)
 
     @cached_property
     def needs_review(self) -> NDArray[np.bool_]:
@@ -56,24 +59,19 @@ class Results:
         table = self.table
         return Scored(table.names.astype(str), table.groups.astype(str), table.targets, self.probabilities)
 
-    def summary(self) -> dict[str, Any]:
-        record = self.record
+    def summary(self) -> Summary:
+        record, near = self.record, self.near
 
         def measured(rows: Any) -> tuple[Any, Any]:
-            targets, probabilities, given = (
-                self.table.targets[rows],
-                self.probabilities[rows],
-                self.given[rows],
-            )
-            return measure(record.task, record.labels, targets, probabilities, given, record.tree)
+            chosen = self.table.targets[rows], self.probabilities[rows], self.predicted[rows]
+            return measure(record.task, record.labels, *chosen, record.tree)
 
         metrics, per_label = measured(slice(None))
-        near = self.near
-        if record.task == "multi-label":
+        if record.task.per_label:
             for row, threshold in zip(per_label.values(), record.decision.thresholds, strict=True):
                 row["threshold"] = threshold
         return {
-            "task": record.task,
+            "task": record.task.name,
             "split": self.split,
             "images": len(self.table),
             "left_out": self.left_out,
@@ -91,7 +89,7 @@ class Results:
         }
 
 
-def leakage(summary: dict[str, Any]) -> str | None:
+def leakage(summary: Summary) -> str | None:
     """Says why a summary's scores may be too good, if they may."""
     if (near := summary.get("near_training", 0)) is None:
         return (
@@ -100,7 +98,7 @@ def leakage(summary: dict[str, Any]) -> str | None:
         )
     if not near:
         return None
-    name = HEADLINE[summary["task"]]
+    name = Task(summary["task"]).headline
     apart = summary["metrics_apart"][name]
     without = "" if apart is None else f" Without them, {name.replace('map', 'mAP')} is {apart:.3f}."
     return (
@@ -109,7 +107,7 @@ def leakage(summary: dict[str, Any]) -> str | None:
     )
 
 
-def unmeasured(summary: dict[str, Any]) -> str | None:
+def unmeasured(summary: Summary) -> str | None:
     """Says what a summary could not measure, if anything."""
     if not summary["images"]:
         return "No image was held out, so nothing could be measured. Label more images."

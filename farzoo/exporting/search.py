@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from farzoo.errors import FarzooError
 from farzoo.evaluation.metrics import Targets, measure
 from farzoo.exporting.quantise import Quantiser
-from farzoo.inference.decision import log_odds
 from farzoo.inference.exported import BATCH_SIZE, Session
 from farzoo.inference.output import Output
 from farzoo.inference.record import Record
 from farzoo.progress import log, progress
+from farzoo.tasks import Task
+from farzoo.tasks.thresholds import log_odds
 
 _MOST_LOSS = 0.005
 GUARDED = {"map": "mAP", "recall": "recall", "f1": "F1"}
@@ -40,8 +41,10 @@ class Judge:
 
     def __call__(self, session: Session) -> Figures:
         record, (probabilities, novelty, *_) = self.record, self.score(session)
-        given = record.decision.given(probabilities)
-        overall, per_label = measure("multi-label", record.labels, self.targets, probabilities, given, None)
+        given = record.decision.predicted(probabilities)
+        overall, per_label = measure(
+            Task("multi-label"), record.labels, self.targets, probabilities, given, None
+        )
         # More good parts called good must not make up for missed defects.
         defects = (self.targets == 1) & (np.array(record.labels) != record.normal_label)
         return {

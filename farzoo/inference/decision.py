@@ -1,19 +1,24 @@
 """From probabilities to a verdict. Evaluation and every way of predicting use this one rule."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from farzoo.registry.specs import Task
+from farzoo.errors import unknown_name
+from farzoo.registry.recipe import DecisionOptions
+from farzoo.tasks import Task
+from farzoo.tasks.thresholds import Flags, Floats, Targets, Validation
 
-Probabilities = NDArray[np.float32]
+_NORMAL_NAMES = "normal|healthy|ok|good|pass|no defects?|defect free|non defective"
 
 
 class Decision(BaseModel, frozen=True):
     task: Task
     """The same as the record's."""
     thresholds: tuple[float, ...]
-    """The least probability for giving each label. A single-label task gives the likeliest that has it."""
+    """The least probability that predicts each label. A single-label task takes the likeliest that has it."""
     normal: int | None = None
     """The place of the label that means "no defect"."""
     margin: float
@@ -21,32 +26,35 @@ class Decision(BaseModel, frozen=True):
     recall_bounds: dict[str, float] = {}
     """95% lower bounds on recall, from held-out images: by defect, or for "any defect"."""
 
-    def given(self, probabilities: Probabilities) -> NDArray[np.bool_]:
-        """The labels given to each image, N x C."""
-        reached = probabilities >= np.array(self.thresholds)
-        places = np.arange(len(self.thresholds))
-        if self.task == "single-label":
-            return np.where(reached, probabilities, -1).argmax(axis=1)[:, None] == places
-        if self.normal is not None:  # in a conflict, the defect stands
-            reached[:, self.normal] &= ~reached[:, places != self.normal].any(axis=1)
-        return reached
+    def predicted(self, probabilities: Floats) -> Flags:
+        """The predicted labels, N x C."""
+        return self.task.predict(probabilities, np.array(self.thresholds), self.normal)
 
-    def unsure(self, probabilities: Probabilities) -> NDArray[np.bool_]:
-        """Whether each image's verdict is a close call."""
-        near = np.abs(log_odds(probabilities) - log_odds(np.array(self.thresholds))) < self.margin
-        if self.task == "single-label":
-            ranked = np.sort(np.pad(probabilities, ((0, 0), (1, 0))), axis=1)
-            close = (ranked[:, -1] < ranked[:, -2] * np.exp(self.margin)) | (ranked[:, -1] < 0.5)
-            return close | (near & (np.array(self.thresholds) > 0)).any(axis=1)
-        # Neither a defect nor "no defect" is no verdict at all, and must not pass as a good part.
-        undecided = ~self.given(probabilities).any(axis=1) & (self.normal is not None)
-        return np.logical_or(near.any(axis=1), undecided)
+    def unsure(self, probabilities: Floats) -> Flags:
+        return self.task.unsure(probabilities, np.array(self.thresholds), self.normal, self.margin)
 
-    def needs_review(self, probabilities: Probabilities, novelty: NDArray[np.float32]) -> NDArray[np.bool_]:
+    def needs_review(self, probabilities: Floats, novelty: Floats) -> Flags:
         """Where a person should look: a close call, or an image unlike those of training."""
         return self.unsure(probabilities) | (novelty > 1)
 
 
-def log_odds(probabilities: NDArray[np.floating]) -> NDArray[np.float64]:
-    clipped = np.clip(probabilities.astype(float), 1e-12, 1 - 1e-7)
-    return np.log(clipped / (1 - clipped))
+def fit_decision(options: DecisionOptions, task: Task, val: Validation) -> Decision:
+    found, bounds = task.fit_thresholds(options, val)
+    return Decision(
+        task=task, thresholds=tuple(found), normal=val.normal, margin=options.margin, recall_bounds=bounds
+    )
+
+
+def normal_label(options: DecisionOptions, task: Task, labels: Sequence[str], targets: Targets) -> int | None:
+    """The label that means "no defect": the one set, or the only one named so that always stands alone."""
+    if options.normal == "auto":
+        alone = (targets == 1).sum(axis=1) == 1
+        named = [re.fullmatch(_NORMAL_NAMES, re.sub("[_-]", " ", label.lower())) for label in labels]
+        found = [place for place, match in enumerate(named) if match and alone[targets[:, place] == 1].all()]
+        normal = found[0] if len(found) == 1 and len(labels) > 1 else None
+    elif options.normal in (*labels, "none"):
+        normal = labels.index(options.normal) if options.normal in labels else None
+    else:
+        raise unknown_name("label for decision.normal", options.normal, labels)
+    task.check_options(options, normal)
+    return normal

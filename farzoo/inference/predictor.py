@@ -61,7 +61,7 @@ class Predictor:
         self.record = record
         self.score = score
         self.batch_size = batch_size
-        tree = record.tree if record.task == "single-label" else None
+        tree = record.class_tree
         self._covers = dict(zip(tree.nodes, tree.covers(record.labels), strict=True)) if tree else {}
 
     @property
@@ -97,7 +97,7 @@ class Predictor:
         record = self.record
         if not np.isfinite(scores).all():
             return Prediction(name, record.marked_id, error="the model gave no finite score")
-        labels = [self.labels[index] for index in np.flatnonzero(record.decision.given(scores[None]))]
+        labels = [self.labels[index] for index in np.flatnonzero(record.decision.predicted(scores[None]))]
         path, sure_of = None, None
         if self._covers and record.tree:
             path = [

@@ -19,7 +19,7 @@ from farzoo.data.taxonomy import Taxonomy
 from farzoo.errors import FarzooError
 from farzoo.inference.decision import Decision
 from farzoo.registry.recipe import Recipe
-from farzoo.registry.specs import Task
+from farzoo.tasks import Task
 
 FORMAT = 2
 METADATA_KEY = "farzoo"
@@ -54,6 +54,11 @@ class Record(BaseModel, frozen=True):
     @cached_property
     def tree(self) -> Taxonomy | None:
         return Taxonomy(edges=self.taxonomy) if self.taxonomy else None
+
+    @property
+    def class_tree(self) -> Taxonomy | None:
+        """The taxonomy, where a prediction is one path through it."""
+        return self.tree if self.task.exclusive else None
 
     @property
     def normal_label(self) -> str | None:

@@ -8,16 +8,12 @@ COLUMNS = ("image", "labels", "review", "error", "model")
 SURE_OF = "sure_of"
 
 
-def _has_tree(record: Record) -> bool:
-    return record.task == "single-label" and record.taxonomy is not None
-
-
 def header(record: Record, *, tiled: bool = False) -> list[str]:
     return [
         *COLUMNS,
         *(TILE_COLUMNS if tiled else ()),
         *(f"p:{label}" for label in record.labels),
-        *([SURE_OF] if _has_tree(record) else []),
+        *([SURE_OF] if record.class_tree else []),
     ]
 
 
@@ -36,5 +32,5 @@ def row(prediction: Prediction, record: Record) -> list[object]:
         prediction.model,
         *(vars(prediction.tile).values() if prediction.tile else ()),
         *(f"{prediction.scores[label]:.6f}" if prediction.scores else None for label in record.labels),
-        *([prediction.sure_of] if _has_tree(record) else []),
+        *([prediction.sure_of] if record.class_tree else []),
     ]

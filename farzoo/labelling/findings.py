@@ -9,7 +9,7 @@ import numpy as np
 from farzoo.data.sample import UNKNOWN
 from farzoo.data.table import ImageTable
 from farzoo.inference.record import Record
-from farzoo.labelling.ranking import Floats, doubt, likeliest
+from farzoo.tasks.thresholds import Floats
 
 _DOUBTFUL = 0.8  # a milder disagreement is far more often the model's mistake than the label's
 
@@ -58,8 +58,7 @@ class Findings:
 def rank_labelled(table: ImageTable, probabilities: Floats) -> list[Labelled]:
     """`probabilities` are out of fold."""
     labels = np.array(table.labels, dtype=object)
-    doubts = doubt(table.task, table.targets, probabilities)
-    suggested = likeliest(table.task, table.targets, probabilities)
+    doubts, suggested = table.task.doubt(table.targets, probabilities)
     return [
         Labelled(
             name=table.names[row],

@@ -66,9 +66,8 @@ def gather(
     for cause, applies in causes.items():
         left_out[cause] = int((kept & applies).sum())
         kept &= ~applies
-    return Pool(
-        table.take(kept), +left_out, {table.paths[row]: why for row, why in scanned.unreadable.items()}
-    )
+    unreadable = {table.paths[row]: why for row, why in scanned.unreadable.items()}
+    return Pool(table.take(kept), +left_out, unreadable)
 
 
 def _groups(names: NDArray[np.object_], data: ImageTable, group: str | None) -> NDArray[np.object_]:

@@ -8,26 +8,13 @@ from farzoo.data.spreadsheet import write_csv
 from farzoo.files import write_text
 from farzoo.labelling.findings import Finding, Findings, Labelled
 
-_COLUMNS = (
-    "image",
-    "labels",
-    "present",
-    "confirmed",
-    "suggested",
-    "review",
-    "doubt",
-    "split",
-    "group",
-    "error",
-)
-
 
 def write_table(findings: Findings, path: Path) -> dict[Path, int]:
     """Gives the row of each image, as a spreadsheet numbers it."""
     rows, record = list(_rows(findings)), findings.record
-    header = [*_COLUMNS, *(f"p:{label}" for label in record.labels)]
-    if not any(finding.unknown for finding in findings.labelled):
-        header.remove("present")
+    present = ["present"] if any(finding.unknown for finding in findings.labelled) else []
+    header = ["image", "labels", *present, "confirmed", "suggested", "review", "doubt", "split", "group"]
+    header += ["error", *(f"p:{label}" for label in record.labels)]
     if record.taxonomy:
         write_csv(path.with_name("taxonomy.csv"), ("child", "parent"), record.taxonomy)
     if findings.synthetic:

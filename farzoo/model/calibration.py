@@ -1,12 +1,11 @@
-"""Turns a classifier's scores into probabilities that mean what they say."""
+"""Calibrates a classifier's logits, by temperature scaling or by Platt scaling."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from farzoo.data.sample import UNKNOWN
-from farzoo.model.pipeline import to_probabilities
-from farzoo.registry.specs import Task
+from farzoo.parts.scaling import minimise
+from farzoo.tasks import Task
 
 # Widths of the Gaussian priors. A label with few held-out images stays near the calibration that all share.
 _SHARED_SPREAD = 1.0
@@ -15,7 +14,7 @@ _RULED_OUT = 1000
 
 
 class Calibration(nn.Module):
-    """A temperature for a single-label task, and a slope and an offset for each label of a multi-label one.
+    """A slope and an offset for each label, or one temperature, as the task says.
 
     Neither changes which class is likeliest, or the order of the images for a label.
     """
@@ -25,54 +24,38 @@ class Calibration(nn.Module):
 
     def __init__(self, task: Task, labels: int) -> None:
         super().__init__()
-        self.task: Task = task
+        self.task = task
         self.register_buffer("slope", torch.ones(labels))
         self.register_buffer("offset", torch.zeros(labels))
 
-    def forward(self, scores: Tensor) -> Tensor:
-        return to_probabilities(scores * self.slope + self.offset, self.task)
+    def forward(self, logits: Tensor) -> Tensor:
+        return self.task.activation(logits * self.slope + self.offset)
 
-    @torch.enable_grad()
-    def fit(self, scores: Tensor, targets: Tensor) -> None:
-        """Fits on held-out scores and targets, both on the CPU."""
-        # A label that training lacked is ruled out by a huge score, which says nothing of the scale.
-        scored = (scores.abs() < _RULED_OUT).any(dim=0)
-        if self.task == "single-label":
-            rows = (targets[:, scored] == 1).any(dim=1)
-            scores, targets = scores[rows][:, scored], targets[rows][:, scored]
+    def fit(self, logits: Tensor, targets: Tensor) -> None:
+        """Fits on held-out logits and targets, both on the CPU."""
+        # A label that training lacked is ruled out by a huge logit, which says nothing of the scale.
+        usable = (logits.abs() < _RULED_OUT).any(dim=0)
+        if self.task.exclusive:
+            rows = (targets[:, usable] == 1).any(dim=1)
+            logits, targets = logits[rows][:, usable], targets[rows][:, usable]
         else:
-            scores, targets = scores * scored, targets.masked_fill(~scored, UNKNOWN)
-        if not len(scores):
+            logits, targets = logits * usable, targets.masked_fill(~usable, UNKNOWN)
+        if not len(logits):
             return
-        scores = scores.double()
-        shared = scores.new_zeros(2, 1, requires_grad=True)  # the log of the slope, and the offset
-        per_label = float(self.task == "multi-label")
-        own = scores.new_zeros(2, scores.shape[1] if per_label else 1, requires_grad=True)
-        optimizer = torch.optim.LBFGS([shared, own], max_iter=100, line_search_fn="strong_wolfe")
+        logits = logits.double()
+        shared = logits.new_zeros(2, 1, requires_grad=True)  # the log of the slope, and the offset
+        per_label = float(self.task.per_label)
+        own = logits.new_zeros(2, logits.shape[1] if per_label else 1, requires_grad=True)
 
         def current() -> tuple[Tensor, Tensor]:
             log_slope, offset = shared + own * per_label
             return log_slope.clamp(-12, 5).exp(), offset * per_label
 
-        def objective() -> Tensor:
-            optimizer.zero_grad()
+        def loss() -> Tensor:
             slope, offset = current()
             prior = ((shared / _SHARED_SPREAD).square().sum() + (own / _LABEL_SPREAD).square().sum()) / 2
-            loss = self._surprise(scores * slope + offset, targets) + prior
-            loss.backward()
-            return loss
+            return self.task.calibration_loss(logits * slope + offset, targets) + prior
 
-        optimizer.step(objective)
+        minimise(loss, shared, own)
         for buffer, value in zip((self.slope, self.offset), current(), strict=True):
             buffer.copy_(value.detach())
-
-    def _surprise(self, scores: Tensor, targets: Tensor) -> Tensor:
-        # Platt's soft targets: a few held-out images that are all right must not make the model certain.
-        if self.task == "single-label":
-            doubt = 1 / (len(scores) + 2)
-            return functional.cross_entropy(scores, targets.argmax(1), reduction="sum", label_smoothing=doubt)
-        present, absent = (targets == 1).sum(0), (targets == 0).sum(0)
-        soft = torch.where(targets == 1, (present + 1) / (present + 2), 1 / (absent + 2)).to(scores)
-        return (
-            functional.binary_cross_entropy_with_logits(scores, soft, reduction="none") * (targets != UNKNOWN)
-        ).sum()

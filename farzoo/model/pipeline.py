@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from farzoo.parts.build import build_part
 from farzoo.parts.contract import Backbone, Classifier, Context, Part, Shape, Shapes
 from farzoo.registry.recipe import SLOTS, SlotName
-from farzoo.registry.specs import Task
 from farzoo.registry.validation import Slot
 
 
@@ -58,10 +57,6 @@ def as_stored(features: list[Tensor]) -> list[Tensor]:
 def full_precision(signal: Tensor) -> torch.autocast:
     kind = signal.device.type
     return torch.autocast(kind if torch.amp.is_autocast_available(kind) else "cpu", enabled=False)
-
-
-def to_probabilities(scores: Tensor, task: Task) -> Tensor:
-    return scores.sigmoid() if task == "multi-label" else scores.softmax(dim=1)
 
 
 def assemble(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from farzoo.errors import FarzooError
 from farzoo.progress import log, progress
 from farzoo.registry.hooks import hookimpl
-from farzoo.registry.specs import DatasetSpec, Options, PartSpec, Task
+from farzoo.registry.specs import DatasetSpec, Options, PartSpec
 from farzoo.registry.validation import Slot, resolve_slot
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from farzoo.parts.scaling import IMPOSSIBLE, sigmoid_weights, softmax_weights
     from farzoo.parts.svm import LinearSvm, fit_svms
     from farzoo.parts.views import Views, warp
+    from farzoo.tasks import Task
 
 _LAZY = {
     "farzoo.data.taxonomy": ("Taxonomy",),
@@ -28,6 +29,7 @@ _LAZY = {
     "farzoo.parts.scaling": ("IMPOSSIBLE", "sigmoid_weights", "softmax_weights"),
     "farzoo.parts.svm": ("LinearSvm", "fit_svms"),
     "farzoo.parts.views": ("Views", "warp"),
+    "farzoo.tasks": ("Task",),
 }
 
 __all__ = [

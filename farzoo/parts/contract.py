@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from torch import Tensor, nn
 
 from farzoo.registry.catalog import Entry
-from farzoo.registry.specs import Task
+from farzoo.tasks import Task
 
 if TYPE_CHECKING:
     from farzoo.data.taxonomy import Taxonomy
@@ -30,6 +30,9 @@ class Context:
     """If present, every label is one of its nodes."""
     restoring: bool = False
     """True when saved weights are about to be loaded: fetch nothing, and read no file."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "task", Task(self.task))  # its name will do
 
 
 class Rows(Protocol):

@@ -8,7 +8,7 @@ from typing import Any
 from farzoo.errors import FarzooError
 from farzoo.registry.catalog import catalog
 from farzoo.registry.recipe import SLOTS, DecisionOptions, Recipe, SlotName, Stage
-from farzoo.registry.specs import PartSpec, Task
+from farzoo.registry.specs import PartSpec
 from farzoo.registry.tables import MANY_CLASSES, Table, extend, overlay, recipe_table
 from farzoo.registry.validation import Slot, resolve_slot, validate
 
@@ -115,7 +115,7 @@ def _check_chain(slots: Mapping[SlotName, Slot], place: str) -> None:
             )
 
 
-def _misfit(recipe: Recipe, task: Task) -> str | None:
+def _misfit(recipe: Recipe, task: str) -> str | None:
     """The first part that does not serve the task."""
     specs = [pair for stage in (None, *recipe.stages.values()) for pair in _specs(recipe.slots(stage))]
     specs += [
@@ -126,7 +126,7 @@ def _misfit(recipe: Recipe, task: Task) -> str | None:
     return next((f"{kind} '{spec.name}'" for kind, spec in specs if task not in spec.tasks), None)
 
 
-def check_task(recipe: Recipe, task: Task) -> None:
+def check_task(recipe: Recipe, task: str) -> None:
     """Refuses a recipe that cannot serve the task, and names those that can."""
     if part := _misfit(recipe, task):
         fitting = [name for name in catalog().of_kind("recipe") if _serves(name, task)]
@@ -136,7 +136,7 @@ def check_task(recipe: Recipe, task: Task) -> None:
         )
 
 
-def _serves(name: str, task: Task) -> bool:
+def _serves(name: str, task: str) -> bool:
     try:
         return _misfit(resolve_recipe(name), task) is None
     except FarzooError:  # another plugin's faulty recipe is not this user's mistake

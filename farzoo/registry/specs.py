@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Task = Literal["multi-label", "single-label"]
+TaskName = Literal["multi-label", "single-label"]
 Signal = Literal["images", "maps", "vector", "per-label", "scores"]
 
-TASKS: tuple[Task, ...] = ("multi-label", "single-label")
+TASKS: tuple[TaskName, ...] = ("multi-label", "single-label")
 
 
 class Options(BaseModel):
@@ -37,7 +37,7 @@ class PartSpec(Spec):
 
     takes: Signal
     gives: Signal
-    tasks: tuple[Task, ...] = TASKS
+    tasks: tuple[TaskName, ...] = TASKS
     examples: Sequence[Mapping[str, Any]] = ({},)
     """The options with which `farzoo plugin check` builds it. Each should be small, and need no download."""
 

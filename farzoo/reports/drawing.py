@@ -9,7 +9,7 @@ from farzoo.evaluation.results import Results
 from farzoo.inference.exported import Session
 from farzoo.inference.output import Score
 from farzoo.progress import log
-from farzoo.runs.folder import PLOTS, REPORT, safe_name
+from farzoo.runs.folder import PLOTS, REPORT
 
 
 def report_run(
@@ -34,8 +34,7 @@ def report_comparison(
     def draw() -> None:
         from farzoo.reports.comparison import write_comparison_report
 
-        stems = {name: safe_name(name) for name in trials}
-        write_comparison_report(folder / REPORT, folder / PLOTS, comparison, trials, stems)
+        write_comparison_report(folder, comparison, trials)
 
     attempt(draw)
 

@@ -34,7 +34,7 @@ class Mistake:
     name: str
     photo: str
     true: list[str]
-    given: list[str]
+    predicted: list[str]
     review: bool
     wrong: list[WrongLabel]
 
@@ -49,7 +49,7 @@ class Gallery:
 
 def worst_mistakes(results: Results, runner: "Runner | None") -> Gallery:
     table, record = results.table, results.record
-    wrong = errors(table.targets, results.given)
+    wrong = errors(table.targets, results.predicted)
     severity = np.where(wrong, np.abs(results.probabilities - table.targets), 0)
     pixels = _readable(results, _varied(results, wrong, severity))
     total = int(wrong.any(axis=1).sum())
@@ -70,16 +70,16 @@ def worst_mistakes(results: Results, runner: "Runner | None") -> Gallery:
         shown = [
             WrongLabel(
                 record.labels[column],
-                not results.given[row, column],
+                not results.predicted[row, column],
                 float(results.probabilities[row, column]),
                 jpeg_uri(overlay(image, heat[place][turn])) if heat else None,
             )
             for turn, column in enumerate(labels[place])
         ]
-        given = [record.labels[column] for column in np.flatnonzero(results.given[row])]
+        predicted = [record.labels[column] for column in np.flatnonzero(results.predicted[row])]
         review = bool(results.needs_review[row])
         mistakes.append(
-            Mistake(table.names[row], jpeg_uri(image), table.labels_of(row), given, review, shown)
+            Mistake(table.names[row], jpeg_uri(image), table.labels_of(row), predicted, review, shown)
         )
     return Gallery(total, mistakes, why_no_heat)
 
@@ -95,7 +95,7 @@ def _varied(results: Results, wrong: NDArray[np.bool_], severity: NDArray[np.flo
     met: set[object] = set()
     firsts = []
     for row in ranked:
-        kind = (wrong[row].tobytes(), (wrong[row] & results.given[row]).tobytes())
+        kind = (wrong[row].tobytes(), (wrong[row] & results.predicted[row]).tobytes())
         if met.isdisjoint(keys := {kind, results.table.groups[row]}):
             firsts.append(row)
             met |= keys

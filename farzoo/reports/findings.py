@@ -1,7 +1,8 @@
 """What a report opens with: the headline figures, and what is weak, in plain words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,15 @@ import numpy as np
 from farzoo.data.names import counted, listing
 from farzoo.evaluation import intervals
 from farzoo.evaluation.intervals import Interval
-from farzoo.evaluation.metrics import Scores, Targets, calibration_error, confusion, mistaken, tree_distances
-from farzoo.evaluation.results import Results, leakage, unmeasured
-from farzoo.evaluation.thresholds import ANY_DEFECT
+from farzoo.evaluation.metrics import TREE_METRICS, calibration_error, confusion, mistaken, tree_distances
+from farzoo.evaluation.results import Results, Summary, leakage, unmeasured
 from farzoo.reports.outcomes import Inspection, Rate, Review
 from farzoo.reports.page import percent
+from farzoo.tasks.thresholds import ANY_DEFECT, Floats, Targets
 
 METRICS = {
     "map": ("Mean average precision", "How well each label's images are ranked"),
-    "accuracy": ("Accuracy", "Images given their own class"),
+    "accuracy": ("Accuracy", "Images whose class is predicted"),
     "macro_f1": ("Macro F1", "Precision and recall, each label counting alike"),
     "micro_f1": ("Micro F1", "The same, with all labels pooled"),
     "exact_match": ("Exact match", "Images with every label right"),
@@ -37,61 +38,56 @@ _MANY_REVIEWS = 1 / 3
 @dataclass(frozen=True)
 class Confused:
     true: str
-    given: str
+    predicted: str
     count: int
     of: int
 
 
 def headline_intervals(results: Results) -> dict[str, Interval | None]:
     """The 95% interval of each metric that the report opens with."""
-    record, targets, given = results.record, results.table.targets, results.given
+    record, targets, predicted = results.record, results.table.targets, results.predicted
     groups = results.table.groups.astype(str)
-    right = intervals.share_interval(~mistaken(targets, given), groups)
-    macro_f1 = intervals.macro_f1_interval(targets, given, groups)
-    if record.task == "multi-label":
-        mean_ap = intervals.headline_interval(record.task, [results.scored()])
-        return {"map": mean_ap, "macro_f1": macro_f1, "exact_match": right}
-    found = {"accuracy": right, "macro_f1": macro_f1}
-    if tree := record.tree:
-        steps = tree_distances(tree, record.labels, targets.argmax(axis=1), given.argmax(axis=1))
+    right = partial(intervals.share_interval, ~mistaken(targets, predicted), groups)
+    formulas: dict[str, Callable[[], Interval | None]] = {
+        "map": lambda: intervals.headline_interval(record.task, [results.scored()]),
+        "accuracy": right,
+        "exact_match": right,
+        "macro_f1": lambda: intervals.macro_f1_interval(targets, predicted, groups),
+    }
+    if tree := record.class_tree:
+        steps = tree_distances(tree, record.labels, targets.argmax(axis=1), predicted.argmax(axis=1))
         # Several roots count as the children of one more.
         depth = max(len(tree.path(label)) for label in record.labels) - (len(tree.roots) == 1)
-        found["tree_distance"] = intervals.mean_interval(np.array(steps), groups, (0, 2 * depth))
-    return found
+        formulas["tree_distance"] = lambda: intervals.mean_interval(np.array(steps), groups, (0, 2 * depth))
+    return {key: formulas[key]() for key in record.task.summary if tree or key not in TREE_METRICS}
 
 
-def calibration_pairs(results: Results) -> tuple[Targets, Scores]:
-    """Among many classes nearly every pair is an easy zero, so only the given class is a real test."""
-    kept = results.given if results.record.task == "single-label" else slice(None)
+def calibration_pairs(results: Results) -> tuple[Targets, Floats]:
+    """Among many classes nearly every pair is an easy zero, so only the predicted class is a real test."""
+    kept = results.predicted if results.record.task.exclusive else slice(None)
     return results.table.targets[kept], results.probabilities[kept]
 
 
 def most_confused(results: Results, most: int = 10) -> list[Confused]:
     labels, targets = results.record.labels, results.table.targets
-    counts = confusion(targets, results.given)[:-1, :-1]
+    counts = confusion(targets, results.predicted)[:-1, :-1]
     np.fill_diagonal(counts, 0)
     pairs = sorted(zip(*np.nonzero(counts), strict=True), key=lambda pair: -counts[pair])[:most]
-    return [
-        Confused(labels[true], labels[given], int(counts[true, given]), int((targets[:, true] == 1).sum()))
-        for true, given in pairs
-    ]
+    totals = (targets == 1).sum(axis=0).tolist()
+    return [Confused(labels[row], labels[col], int(counts[row, col]), totals[row]) for row, col in pairs]
 
 
 def weaknesses(
-    results: Results,
-    summary: Mapping[str, Any],
-    line: Inspection | None,
-    review: Review,
-    confused: list[Confused],
+    results: Results, summary: Summary, line: Inspection | None, review: Review, confused: list[Confused]
 ) -> Iterator[str]:
-    if caveat := leakage(dict(summary)):
+    if caveat := leakage(summary):
         yield caveat
     if line:
         yield from _on_the_line(line)
     yield from _broken_claims(results, line)
     yield from _weak_labels(summary["per_label"])
     if confused and (pair := confused[0]).count > 1:
-        yield f"The commonest mix-up is '{pair.true}' taken for '{pair.given}', in {pair.count} images."
+        yield f"The commonest mix-up is '{pair.true}' taken for '{pair.predicted}', in {pair.count} images."
     if (gap := calibration_error(*calibration_pairs(results)) or 0) > _POOR_CALIBRATION:
         yield f"The probabilities are off by {gap:.2f} on average, so do not read them as exact chances."
     yield from _in_review(review)
@@ -128,13 +124,13 @@ def _in_review(review: Review) -> Iterator[str]:
 
 def _misses(results: Results, label: str) -> Rate:
     column = results.record.labels.index(label)
-    return Rate.of(results, ~results.given[:, column], results.table.targets[:, column] == 1)
+    return Rate.of(results, ~results.predicted[:, column], results.table.targets[:, column] == 1)
 
 
 def _broken_claims(results: Results, line: Inspection | None) -> Iterator[str]:
     """The recall bounds that these images contradict beyond their own noise."""
     record, bounds = results.record, results.record.decision.recall_bounds
-    if record.task == "multi-label":
+    if record.task.per_label:
         found = {label: _misses(results, label) for label in record.labels if bounds.get(label)}
     else:
         found = {ANY_DEFECT: line.escapes} if line and ANY_DEFECT in bounds else {}
@@ -153,25 +149,22 @@ def weakest_first(per_label: Mapping[str, Mapping[str, Any]]) -> list[str]:
 
 
 def _weak_labels(per_label: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
-    weak = [
-        label
-        for label in weakest_first(per_label)
-        if min(per_label[label]["recall"], per_label[label]["precision"] or 0) < WEAK
-    ]
+    worse = {label: min(row["recall"] or 0, row["precision"] or 0) for label, row in per_label.items()}
+    weak = [label for label in weakest_first(per_label) if worse[label] < WEAK]
     if never := [label for label in weak if not per_label[label]["recall"]]:
         yield f"The model never finds {listing(never, 5)}."
     for label in weak[len(never) :][:_LABELS_NAMED]:
         recall, precision, support = (per_label[label][key] for key in ("recall", "precision", "support"))
         yield (
             f"'{label}' is found in {round(recall * support)} of its {counted(support, 'image')}. "
-            f"When the model gives it, it is right {percent(precision)} of the time."
+            f"When the model predicts it, it is right {percent(precision)} of the time."
         )
     if more := weak[len(never) + _LABELS_NAMED :]:
         yield f"Precision or recall is also under {WEAK:.0%} for {listing(more, _LABELS_NAMED)}."
 
 
-def _thin_evidence(results: Results, summary: Mapping[str, Any]) -> Iterator[str]:
-    if caveat := unmeasured(dict(summary)):
+def _thin_evidence(results: Results, summary: Summary) -> Iterator[str]:
+    if caveat := unmeasured(summary):
         yield caveat
     few = [label for label, row in summary["per_label"].items() if 0 < row["support"] < _FEW_IMAGES]
     floors = {label: 1 - ends[1] for label in few if (ends := _misses(results, label).interval)}

@@ -1,14 +1,15 @@
 """What the verdicts would mean on a production line: escapes, false rejects, and reviews."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from farzoo.evaluation.intervals import Interval, share_interval
 from farzoo.evaluation.metrics import mistaken
 from farzoo.evaluation.results import Results
+from farzoo.tasks.thresholds import Flags
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,7 @@ class Rate:
     interval: Interval | None
 
     @classmethod
-    def of(
-        cls, results: Results, flags: NDArray[np.bool_], among: NDArray[np.bool_] | slice = slice(None)
-    ) -> Self:
+    def of(cls, results: Results, flags: Flags, among: Flags | slice = slice(None)) -> Self:
         flags = flags[among]
         return cls(int(flags.sum()), len(flags), share_interval(flags, results.table.groups[among]))
 
@@ -32,7 +31,7 @@ class Rate:
 @dataclass(frozen=True)
 class Inspection:
     escapes: Rate
-    """Defective images that were given no defect."""
+    """Defective images with no predicted defect."""
     unreviewed_escapes: int
     false_rejects: Rate
     prevalence: float
@@ -68,7 +67,7 @@ def inspection(results: Results) -> Inspection | None:
     """None for classes of which none means "no defect". An image that may be either is left out."""
     record, targets = results.record, results.table.targets
     normal = record.decision.normal
-    if record.task == "single-label" and normal is None:
+    if record.task.exclusive and normal is None:
         return None
     defects = np.arange(len(record.labels)) != normal
     faulty, good = (targets[:, defects] == 1).sum(axis=1) > 0, (targets[:, defects] != 0).sum(axis=1) == 0
@@ -76,7 +75,7 @@ def inspection(results: Results) -> Inspection | None:
         good |= (targets[:, normal] == 1) & ~faulty
     if not (faulty | good).any():
         return None
-    rejected = results.given[:, defects].sum(axis=1) > 0
+    rejected = results.predicted[:, defects].sum(axis=1) > 0
     return Inspection(
         Rate.of(results, ~rejected, faulty),
         int((faulty & ~rejected & ~results.needs_review).sum()),
@@ -99,8 +98,6 @@ class Review:
 
 
 def review(results: Results) -> Review:
-    sent, wrong = results.needs_review, mistaken(results.table.targets, results.given)
-    novel = int((results.novelty > 1).sum())
-    return Review(
-        Rate.of(results, sent), novel, Rate.of(results, wrong, sent), Rate.of(results, wrong, ~sent)
-    )
+    sent, wrong = results.needs_review, mistaken(results.table.targets, results.predicted)
+    rate = partial(Rate.of, results)
+    return Review(rate(sent), int((results.novelty > 1).sum()), rate(wrong, sent), rate(wrong, ~sent))

@@ -33,12 +33,8 @@ def decimal(value: float | None, digits: int = 3) -> str:
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        lstrip_blocks=True,
-    )
+    loader = PackageLoader(__package__)
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, lstrip_blocks=True)
     templates.filters |= {"percent": percent, "decimal": decimal, "counted": counted}
     templates.globals["version"] = version("farzoo")
     return templates

@@ -11,20 +11,11 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from farzoo.data.sample import UNKNOWN
-from farzoo.evaluation.comparison import verdict
 from farzoo.evaluation.intervals import Interval
-from farzoo.evaluation.metrics import Scores, Targets, reliability
-from farzoo.reports.figures import (
-    BLUE,
-    COLOURS,
-    FAINT,
-    GREEN,
-    ORANGE,
-    RED,
-    SOFT,
-    short,
-    unit_square,
-)
+from farzoo.evaluation.metrics import reliability
+from farzoo.reports.figures import BLUE, COLOURS, FAINT, GREEN, ORANGE, RED, SOFT, short, unit_square
+from farzoo.reports.tables import verdict
+from farzoo.tasks.thresholds import Floats, Targets
 
 _WEAKEST_NAMED = 6
 _MOST_CURVES = 100
@@ -32,7 +23,7 @@ _GRID_LABELS = 4
 _MOST_POINTS = 120
 
 
-def curves(per_label: Mapping[str, Mapping[str, Any]], targets: Targets, scores: Scores) -> Figure | None:
+def curves(per_label: Mapping[str, Mapping[str, Any]], targets: Targets, scores: Floats) -> Figure | None:
     """Precision-recall and ROC. Where labels outnumber colours, only the weakest are named."""
     labels, rows = list(per_label), list(per_label.values())
     ranked = sorted((c for c, row in enumerate(rows) if row["ap"] is not None), key=lambda c: rows[c]["ap"])
@@ -65,7 +56,7 @@ def curves(per_label: Mapping[str, Mapping[str, Any]], targets: Targets, scores:
     return figure
 
 
-def confidence_grid(labels: Sequence[str], targets: Targets, scores: Scores) -> Figure | None:
+def confidence_grid(labels: Sequence[str], targets: Targets, scores: Floats) -> Figure | None:
     """The scores of the most frequent labels, pair by pair, coloured by the truth."""
     frequent = np.argsort(-(targets == 1).sum(axis=0), kind="stable")[:_GRID_LABELS]
     if not (pairs := list(combinations(frequent, 2))):
@@ -94,22 +85,20 @@ def confidence_grid(labels: Sequence[str], targets: Targets, scores: Scores) -> 
     return figure
 
 
-def calibration(targets: Targets, scores: Scores) -> Figure | None:
+def calibration(targets: Targets, scores: Floats) -> Figure | None:
     claimed, true, counts = reliability(targets, scores)
     if not len(counts):
         return None
     figure = Figure((5, 4))
     axes = figure.subplots()
-    unit_square(axes, "Probability given", "Share that is true")
+    unit_square(axes, "Predicted probability", "Share that is true")
     axes.plot([0, 1], [0, 1], color=SOFT, linewidth=1, linestyle=":")
     axes.plot(claimed, true, color=BLUE, linewidth=1, alpha=0.5)
-    axes.scatter(
-        claimed, true, 16 + 130 * np.sqrt(counts / counts.max()), color=BLUE, zorder=3, clip_on=False
-    )
+    areas = 16 + 130 * np.sqrt(counts / counts.max())
+    axes.scatter(claimed, true, areas, color=BLUE, zorder=3, clip_on=False)
+    above: dict[str, Any] = {"xytext": (0, 9), "textcoords": "offset points", "ha": "center"}
     for x, y, count in zip(claimed, true, counts, strict=True):
-        axes.annotate(
-            f"{count:,}", (x, y), (0, 9), textcoords="offset points", ha="center", size=8, color=SOFT
-        )
+        axes.annotate(f"{count:,}", (x, y), size=8, color=SOFT, **above)
     return figure
 
 

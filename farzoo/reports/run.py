@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from farzoo.evaluation.metrics import calibration_error
-from farzoo.evaluation.results import Results
-from farzoo.evaluation.thresholds import ANY_DEFECT
+from farzoo.evaluation.results import Results, Summary
 from farzoo.reports import examples, findings, matrices, outcomes, plots
 from farzoo.reports.figures import Plots, plotting
 from farzoo.reports.page import write_page
 from farzoo.reports.tree import node_accuracies
+from farzoo.tasks.thresholds import ANY_DEFECT
 
 if TYPE_CHECKING:
     from farzoo.model.model import Runner
@@ -24,7 +24,7 @@ def write_run_report(
     problems: Sequence[str] = (),
     history: Sequence[Mapping[str, Any]] = (),
 ) -> None:
-    """`scorer` gives the heat maps and the relation's weights. `history` holds the rows of `history.csv`."""
+    """`runner` gives the heat maps and the relation's weights. `history` holds the rows of `history.csv`."""
     summary = results.summary()
     with plotting(plot_folder, synthetic=summary["synthetic"]) as saved:
         measured = _measure(results, summary, runner, saved) if summary["images"] else {}
@@ -45,9 +45,7 @@ def write_run_report(
     )
 
 
-def _measure(
-    results: Results, summary: Mapping[str, Any], runner: "Runner | None", saved: Plots
-) -> dict[str, Any]:
+def _measure(results: Results, summary: Summary, runner: "Runner | None", saved: Plots) -> dict[str, Any]:
     record, targets, scores = results.record, results.table.targets, results.probabilities
     line, review = outcomes.inspection(results), outcomes.review(results)
     confused = findings.most_confused(results)
@@ -55,7 +53,7 @@ def _measure(
     pairs = findings.calibration_pairs(results)
     figures = {
         "curves": plots.curves(summary["per_label"], targets, scores),
-        "confusion": matrices.confusion_matrix(record, targets, results.given),
+        "confusion": matrices.confusion_matrix(record, targets, results.predicted),
         "confidence": plots.confidence_grid(record.labels, targets, scores),
         "calibration": plots.calibration(*pairs),
         "label-weights": matrices.label_weights(record.labels, weights),
@@ -66,9 +64,7 @@ def _measure(
         "weaknesses": list(findings.weaknesses(results, summary, line, review, confused)),
         "weakest_first": findings.weakest_first(summary["per_label"]),
         "line": line,
-        "any_defect_bound": record.decision.recall_bounds.get(ANY_DEFECT)
-        if record.task == "single-label"
-        else None,
+        "any_defect_bound": None if record.task.per_label else record.decision.recall_bounds.get(ANY_DEFECT),
         "review": review,
         "confused": confused,
         "nodes": node_accuracies(results),

@@ -11,9 +11,9 @@ class Node:
     name: str
     images: int
     accuracy: float | None
-    """The share of its images that were given a label at or under it."""
+    """The share of its images whose predicted label is at or under it."""
     exact: float | None
-    """The share that were given their own label."""
+    """The share whose own label is predicted."""
     children: list["Node"] = field(default_factory=list)
 
 
@@ -29,7 +29,7 @@ def node_accuracies(results: Results) -> list[Node]:
     tree = results.record.tree
     if tree is None:
         return []
-    true, given = results.table.targets == 1, results.given
+    true, predicted = results.table.targets == 1, results.predicted
     nodes: dict[str, Node] = {}
     roots: list[Node] = []
     for name, covered in zip(tree.nodes, tree.covers(results.record.labels), strict=True):
@@ -38,7 +38,7 @@ def node_accuracies(results: Results) -> list[Node]:
         images = true[:, covered].any(axis=1)
         accuracy, exact = (
             float(hits[images][:, covered].any(axis=1).mean()) if images.any() else None
-            for hits in (given, given & true)
+            for hits in (predicted, predicted & true)
         )
         nodes[name] = Node(name, int(images.sum()), accuracy, exact)
         above = tree.path(name)[-2:-1]

@@ -69,7 +69,7 @@ def request_with_labels(
     path, changes, table = data_path(data), nest(settings), None
     if path and MANY_CLASSES not in changes and has_variant(recipe):
         table = read_table(path, data_options(changes.get("data", {})))
-        if table.task == "single-label" and len(table.labels) > _FEW_CLASSES:
+        if table.task.exclusive and len(table.labels) > _FEW_CLASSES:
             log.info(f"The data has many classes, so the recipe's '{MANY_CLASSES}' settings apply.")
             settings = {**settings, MANY_CLASSES: True}
     request = make_request(recipe, data, settings, seed)

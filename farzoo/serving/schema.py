@@ -5,8 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from farzoo.inference.record import Record
-from farzoo.registry.specs import Task
 from farzoo.serving.limits import MAX_FILES, Limits
+from farzoo.tasks import Task
 
 
 class _Schema(BaseModel):

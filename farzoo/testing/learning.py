@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,9 +15,9 @@ from farzoo.errors import FarzooError
 from farzoo.model.tensors import restore, write_tensors
 from farzoo.parts.contract import Backbone, Classifier, Context, Part
 from farzoo.parts.views import Views
+from farzoo.tasks import Task
 from farzoo.testing.outputs import Fault, same
 from farzoo.testing.trial import BATCH, LABELS, Trial, as_list
-from farzoo.training.optimizing import cross_entropy
 
 
 def bare_context(trial: Trial, part: Part) -> None:
@@ -57,7 +56,7 @@ def gradients(trial: Trial, part: Part) -> None:
         return
     idle = _idle_parameters(trial, part)
     # A weight may have nothing to do in one task, as an LSTM's memory in a sequence of one label.
-    for other in (replace(trial, task=task) for task in trial.entry.value.tasks if task != trial.task):
+    for other in (replace(trial, task=Task(task)) for task in trial.entry.value.tasks if task != trial.task):
         if idle:
             twin = other.build(other.context)
             other.train(twin)
@@ -80,7 +79,7 @@ def _idle_parameters(trial: Trial, part: Part) -> list[str]:
     part.requires_grad_(True).train(part.learns_by == "gradient")
     try:
         if isinstance(part, Classifier):
-            loss = part.loss(features, trial.targets[BATCH], partial(cross_entropy, task=trial.task))
+            loss = part.loss(features, trial.targets[BATCH], trial.task.loss)
         else:
             loss = torch.stack([(one * torch.randn_like(one)).sum() for one in as_list(part(features))]).sum()
     finally:

@@ -13,6 +13,7 @@ from farzoo.parts.contract import Backbone, Classifier, Part
 from farzoo.parts.views import Views
 from farzoo.registry.catalog import Entry
 from farzoo.registry.validation import resolve_slot
+from farzoo.tasks import Task
 from farzoo.testing import learning, outputs
 from farzoo.testing.outputs import Fault
 from farzoo.testing.trial import Trial
@@ -40,7 +41,7 @@ def part_faults(entry: Entry) -> list[str]:
     except FarzooError as error:
         return [f"{subject} needs valid options in its PartSpec, as in examples=[{{KEY: VALUE}}]. {error}"]
 
-    trials = [Trial(entry, slot, task) for slot in slots for task in entry.value.tasks]
+    trials = [Trial(entry, slot, Task(task)) for slot in slots for task in entry.value.tasks]
     failed: dict[str, list[Trial]] = {}
     with torch.random.fork_rng(devices=[]), redirect_stdout(io.StringIO()) as printed:
         for trial in trials:

@@ -14,8 +14,9 @@ from farzoo.parts.build import build_part
 from farzoo.parts.contract import Context, Shapes
 from farzoo.parts.views import Views
 from farzoo.registry.catalog import Entry
-from farzoo.registry.specs import Signal, Task
+from farzoo.registry.specs import Signal
 from farzoo.registry.validation import Slot
+from farzoo.tasks import Task
 from farzoo.training.features import LoaderRows
 
 # No two axes have the same length, so that a part cannot mistake one for another and still pass.
@@ -50,7 +51,7 @@ class Trial:
     @cached_property
     def targets(self) -> Tensor:
         targets = functional.one_hot(torch.arange(ROWS) % len(LABELS)).to(torch.int8)
-        if self.task == "multi-label":
+        if not self.task.exclusive:
             targets[::3] += targets[::3].roll(1, dims=1)
             targets[::11] = 0
             targets[::7, -1] = UNKNOWN

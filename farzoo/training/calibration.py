@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from farzoo.data.table import each_kind_in_turn
-from farzoo.evaluation.thresholds import fit_decision
-from farzoo.inference.decision import Decision
+from farzoo.inference.decision import Decision, fit_decision
 from farzoo.inference.output import Output
 from farzoo.model.model import Model
 from farzoo.model.storage import Evidence
 from farzoo.registry.recipe import Recipe
+from farzoo.tasks.thresholds import Validation
 from farzoo.training.context import TrainingContext
 from farzoo.training.distributed import SINGLE_PROCESS
 from farzoo.training.features import FeatureLoader
@@ -69,5 +69,5 @@ def fit_calibration(
     probabilities = model.calibration(evidence.scores.to(model.calibration.slope.device)).cpu().numpy()
     held_out = probabilities, evidence.targets.numpy(), evidence.groups.numpy()
     return fit_decision(
-        recipe.decision, context.task, context.labels, normal, *held_out, chose_epoch=chose_epoch
+        recipe.decision, context.task, Validation(context.labels, normal, *held_out, chose_epoch)
     )

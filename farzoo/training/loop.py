@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from farzoo.errors import FarzooError
 from farzoo.evaluation.metrics import headline, headline_noise
-from farzoo.model.pipeline import full_precision, to_probabilities
+from farzoo.model.pipeline import full_precision
 from farzoo.model.tensors import restore, under
 from farzoo.progress import Advance
 from farzoo.training.context import TrainingContext
 from farzoo.training.features import FeatureLoader, Item
-from farzoo.training.optimizing import Criterion, cross_entropy, make_optimizer, set_learning_rate
+from farzoo.training.optimizing import Criterion, make_optimizer, set_learning_rate
 from farzoo.training.plan import StagePlan
 
 
@@ -98,9 +98,9 @@ class TrainingLoop:
         """The validation loss and score. Keeps the weights if they are the best so far."""
         if not self.ctx.val:
             return None, None
-        scores, targets = self.loader.logits(self.ctx.val, "Validating"), self.ctx.targets[self.ctx.val]
-        loss = self._finite(cross_entropy(scores, targets, task=self.task).item())
-        score = headline(self.task, targets.numpy(), to_probabilities(scores, self.task).numpy())
+        logits, targets = self.loader.logits(self.ctx.val, "Validating"), self.ctx.targets[self.ctx.val]
+        loss = self._finite(self.task.loss(logits, targets).item())
+        score = headline(self.task, targets.numpy(), self.task.activation(logits).numpy())
         rank, is_latest = (score or 0.0, -loss), self.plan.stage.keep == "latest"
         # A few rare labels make the score jump, and the highest jump is often an early, half-trained epoch.
         near = is_latest and rank[0] >= self.best_rank[0] - headline_noise(

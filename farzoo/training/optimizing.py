@@ -4,29 +4,17 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from farzoo.data.sample import UNKNOWN
 from farzoo.model.runtime import Runtime
 from farzoo.parts.contract import Context
 from farzoo.registry.recipe import Stage
-from farzoo.registry.specs import Task
 from farzoo.training.plan import StagePlan
 
 _WARM_UP = 0.1
 
 
-def cross_entropy(scores: Tensor, targets: Tensor, *, task: Task, smoothing: float = 0.0) -> Tensor:
-    if task == "single-label":
-        return functional.cross_entropy(scores, targets.argmax(dim=1), label_smoothing=smoothing)
-    known = targets != UNKNOWN
-    soft = (targets == 1) * (1 - smoothing) + smoothing / 2
-    losses = functional.binary_cross_entropy_with_logits(scores, soft, reduction="none")
-    return (losses * known).sum() / known.sum().clamp(min=1)
-
-
 class Criterion(nn.Module):
-    """A stage's loss. With a taxonomy, a mistake costs more the sooner it leaves the true class's branch."""
+    """A stage's loss: the task's, plus with a taxonomy the cross-entropy of the true class's ancestors."""
 
     ancestors: Tensor
     """Nodes x classes: 1 where the class lies below the node."""
@@ -35,20 +23,18 @@ class Criterion(nn.Module):
         super().__init__()
         self.stage, self.task = stage, context.task
         covers = torch.empty(0, len(context.labels))
-        if context.taxonomy and context.task == "single-label" and stage.taxonomy_weight:
+        if context.taxonomy and context.task.exclusive and stage.taxonomy_weight:
             covers = torch.from_numpy(context.taxonomy.covers(context.labels)).float().unique(dim=0)
         telling = (covers.sum(1) > 1) & (covers.sum(1) < len(context.labels))
         self.register_buffer("ancestors", covers[telling])
 
-    def forward(self, scores: Tensor, targets: Tensor) -> Tensor:
-        loss = cross_entropy(scores, targets, task=self.task, smoothing=self.stage.label_smoothing)
+    def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
+        loss = self.task.loss(logits, targets, self.stage.label_smoothing)
         if not len(self.ancestors):
             return loss
         above = targets.float() @ self.ancestors.T  # N x nodes
-        surprise = -(scores.softmax(dim=1) @ self.ancestors.T).clamp(min=1e-12).log()
-        return (
-            loss + self.stage.taxonomy_weight * ((above * surprise).sum(1) / above.sum(1).clamp(min=1)).mean()
-        )
+        nll = -(logits.softmax(dim=1) @ self.ancestors.T).clamp(min=1e-12).log()  # negative log-likelihood
+        return loss + self.stage.taxonomy_weight * ((above * nll).sum(1) / above.sum(1).clamp(min=1)).mean()
 
 
 def make_optimizer(plan: StagePlan, runtime: Runtime) -> torch.optim.Optimizer:

@@ -16,8 +16,8 @@ from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError, is_out_of_memory
 from farzoo.evaluation.nearness import FEWEST_SHOTS, as_near_as_shots
 from farzoo.evaluation.results import Results
-from farzoo.evaluation.thresholds import normal_label
 from farzoo.files import write_text
+from farzoo.inference.decision import normal_label
 from farzoo.inference.record import Record
 from farzoo.model.model import Model, Runner
 from farzoo.model.storage import Evidence, Saved, make_record

@@ -10,7 +10,6 @@ from sklearn.metrics import average_precision_score
 from farzoo.data.choose_input import MIN_SIDE
 from farzoo.data.detail import sizes_for_detail
 from farzoo.errors import FarzooError
-from farzoo.model.pipeline import to_probabilities
 from farzoo.progress import log
 from farzoo.registry.recipe import Recipe, Stage
 from farzoo.training.budget import Stages, ever_shorter, measure
@@ -67,7 +66,7 @@ def _learnt_badly(recipe: Recipe, setup: Setup) -> set[str]:
     plan = replace(plans[0], name=f"{name} (a trial of the size)")
     Trainer(pipeline, [plan], ctx).train()
     logits = FeatureLoader(plan, ctx, "head").logits(ctx.val, "Validating")
-    probabilities = to_probabilities(logits, table.task)
+    probabilities = table.task.activation(logits)
     columns = zip(table.labels, (ctx.targets[ctx.val] == 1).T, probabilities.T, strict=True)
     return {
         label

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from farzoo.evaluation.metrics import HEADLINE
 from farzoo.model.heat_maps import heat_maps
 from farzoo.model.pipeline import Pipeline
 from farzoo.model.tensors import restore, under
@@ -129,7 +128,7 @@ class Trainer:
             )
         )
         if loss is not None:
-            scored = "" if score is None else f", validation {HEADLINE[loop.task]} {score:.4f}"
+            scored = "" if score is None else f", validation {loop.task.headline} {score:.4f}"
             log.info(
                 f"{plan.name}: epoch {epoch}/{plan.stage.epochs}, loss {loss:.4f}{scored} ({seconds:.1f} s)"
             )

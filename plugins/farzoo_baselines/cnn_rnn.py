@@ -54,7 +54,7 @@ class CnnRnn(Classifier):
         self, features: Tensor, targets: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> Tensor:
         """Each true token given the true prefix. An unknown label is barred, so it costs nothing."""
-        if self.context.task == "single-label":
+        if self.context.task.exclusive:
             return super().loss(features, targets, criterion)
         positive = targets[:, self.order] == 1
         lengths = positive.sum(1)
@@ -74,7 +74,7 @@ class CnnRnn(Classifier):
     def forward(self, features: Tensor) -> Tensor:
         image, previous, state = self.begin(features)
         tokens = torch.arange(self.end + 1, device=features.device)
-        if self.context.task == "single-label":
+        if self.context.task.exclusive:
             return self.step(image, previous, state, tokens == self.end)[0][:, : self.end]
 
         first_row = torch.arange(features.shape[0], device=features.device)[:, None]

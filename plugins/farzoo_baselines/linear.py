@@ -25,7 +25,7 @@ class Linear(Classifier):
 def _prior(context: Context) -> Tensor:
     counts = torch.tensor(context.counts) + 1.0
     shares = counts / counts.sum()
-    if context.task == "single-label":
+    if context.task.exclusive:
         return shares.log()
     # A share of all labels stands in for a share of images. It overstates a lone label, hence the cap.
     return shares.clamp(max=0.5).logit()

@@ -33,7 +33,7 @@ class FlatSvm(Classifier):
         svms = fit_svms(x, targets, groups, self.options.c, self.options.folds)
         positive = targets == 1
         present = positive.any(0)
-        if self.context.task == "multi-label":
+        if not self.context.task.exclusive:
             scale, offset = sigmoid_weights(svms.held_out, positive, svms.usable).T
         else:
             rows = (svms.usable & positive).any(1)

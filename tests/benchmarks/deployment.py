@@ -16,7 +16,6 @@ import numpy as np
 import torch
 
 import farzoo
-from farzoo.api.predict import write_csv_rows
 from farzoo.data.images import InputSpec, decode
 from farzoo.evaluation.metrics import headline
 from farzoo.exporting.quantise import Quantiser
@@ -32,6 +31,7 @@ from farzoo.parts import Context
 from farzoo.registry.resolve import resolve_recipe
 from farzoo.runs.labelled import read_for
 from farzoo.runs.models import find_model
+from farzoo.tasks import Task
 
 PEER = "vit_small_patch14_dinov2.lvd142m"
 PEER_SIDE = 224
@@ -51,7 +51,7 @@ def measured(predictors, table, repeats):
     turns = [{name: timed(one, table.paths) for name, one in predictors.items()} for _ in range(repeats)]
     for name in predictors:
         scores = np.array([list(one.scores.values()) for one in turns[0][name][1]])
-        yield name, max(turn[name][0] for turn in turns), headline("multi-label", table.targets, scores)
+        yield name, max(turn[name][0] for turn in turns), headline(Task("multi-label"), table.targets, scores)
 
 
 def forms(model, data, folder):

@@ -9,11 +9,12 @@ from scipy.stats import norm
 
 import farzoo
 from farzoo import FarzooError
-from farzoo.evaluation.thresholds import fit_decision, normal_label, recall_bound
-from farzoo.inference.decision import Decision
+from farzoo.inference.decision import Decision, fit_decision, normal_label
 from farzoo.model.calibration import Calibration
 from farzoo.model.novelty import Novelty
 from farzoo.registry.recipe import DecisionOptions
+from farzoo.tasks import Task
+from farzoo.tasks.thresholds import Validation, recall_bound
 from tiny import draw_defects, shrunk
 
 
@@ -27,7 +28,7 @@ def honest_scores(count, labels=2, seed=0):
 def test_calibration_undoes_overconfidence_and_a_label_with_no_examples_takes_the_shared_one():
     scores, targets = honest_scores(4000, 3)
     targets[:, 2] = -1
-    calibration = Calibration("multi-label", 3)
+    calibration = Calibration(Task("multi-label"), 3)
     calibration.fit(2 * scores + 1, targets)
     assert (calibration(2 * scores + 1) - scores.sigmoid()).abs().max() < 0.06
 
@@ -35,18 +36,18 @@ def test_calibration_undoes_overconfidence_and_a_label_with_no_examples_takes_th
 def test_temperature_undoes_overconfidence():
     scores, _ = honest_scores(3000, 4)
     drawn = torch.multinomial(scores.softmax(1), 1, generator=torch.Generator().manual_seed(1))[:, 0]
-    calibration = Calibration("single-label", 4)
+    calibration = Calibration(Task("single-label"), 4)
     calibration.fit(3 * scores, torch.eye(4)[drawn])
     assert calibration.slope.tolist() == pytest.approx([1 / 3] * 4, rel=0.1)
 
-    with_absent_class = Calibration("single-label", 5)
+    with_absent_class = Calibration(Task("single-label"), 5)
     drawn[:10] = 4
     with_absent_class.fit(torch.nn.functional.pad(3 * scores, (0, 1), value=-1e4), torch.eye(5)[drawn])
     assert with_absent_class.slope.tolist() == pytest.approx([1 / 3] * 5, rel=0.1)
 
 
 def test_a_few_perfect_examples_do_not_make_a_model_certain():
-    calibration = Calibration("multi-label", 1)
+    calibration = Calibration(Task("multi-label"), 1)
     calibration.fit(torch.tensor([[2.0], [2.0], [-2.0], [-2.0]]), torch.tensor([[1], [1], [0], [0]]))
     assert 0.6 < calibration(torch.tensor([[2.0]])) < 0.9
 
@@ -56,7 +57,9 @@ def decide(scores, targets, groups=None, task="multi-label", normal=None, chose_
     groups = np.arange(len(scores)) if groups is None else groups
     labels = "abcd"[: scores.shape[1]]
     held_out = probabilities, targets.numpy(), groups
-    return fit_decision(DecisionOptions(**options), task, labels, normal, *held_out, chose_epoch=chose_epoch)
+    return fit_decision(
+        DecisionOptions(**options), Task(task), Validation(labels, normal, *held_out, chose_epoch)
+    )
 
 
 def test_a_rare_labels_threshold_stays_near_one_half():
@@ -73,7 +76,8 @@ def test_the_claimed_recall_is_a_lower_bound():
         decision = decide(*honest_scores(400, 1, seed), min_recall=0.95)
         assert decision.recall_bounds["a"] >= 0.95
         held.append(
-            decision.given(future.sigmoid().numpy())[truth.numpy() == 1].mean() >= decision.recall_bounds["a"]
+            decision.predicted(future.sigmoid().numpy())[truth.numpy() == 1].mean()
+            >= decision.recall_bounds["a"]
         )
     assert np.mean(held) >= 0.9
 
@@ -96,8 +100,8 @@ def test_the_claimed_recall_holds_though_its_images_chose_the_epoch(min_recall):
 def test_too_few_groups_cannot_show_a_recall_and_say_how_many_could(caplog):
     scores, targets = honest_scores(400, 1)
     decision = decide(scores, targets, groups=np.arange(400) % 10, min_recall=0.98)
-    assert decision.recall_bounds["a"] == pytest.approx(0.05**0.1) == recall_bound(10, 10)
-    assert decision.given(scores.sigmoid().numpy())[targets.numpy() == 1].all()
+    assert decision.recall_bounds["a"] == pytest.approx(0.05**0.1) == recall_bound(10, 10, 0.05)
+    assert decision.predicted(scores.sigmoid().numpy())[targets.numpy() == 1].all()
     assert "takes 149" in caplog.text
 
 
@@ -111,7 +115,7 @@ def test_min_recall_on_single_label_data_guards_the_good_class():
         for wanted in (None, 0.99)
     )
     assert plain.recall_bounds["any defect"] < 0.99 <= strict.recall_bounds["any defect"]
-    assert (strict.given(scores.softmax(1).numpy()).sum(axis=1) == 1).all()
+    assert (strict.predicted(scores.softmax(1).numpy()).sum(axis=1) == 1).all()
 
 
 @pytest.mark.parametrize(
@@ -126,13 +130,15 @@ def test_min_recall_on_single_label_data_guards_the_good_class():
     ],
 )
 def test_the_no_defect_label(labels, rows, named, expected):
-    assert normal_label(DecisionOptions(normal=named), "multi-label", labels, np.array(rows)) == expected
+    assert (
+        normal_label(DecisionOptions(normal=named), Task("multi-label"), labels, np.array(rows)) == expected
+    )
 
 
 def test_in_a_conflict_the_defect_stands_and_no_verdict_goes_to_review():
     decision = Decision(task="multi-label", thresholds=(0.5, 0.5), normal=0, margin=0.5)
     probabilities = np.array([[0.99, 0.9], [0.99, 0.01], [0.01, 0.01], [0.99, 0.45]], np.float32)
-    assert decision.given(probabilities).tolist() == [
+    assert decision.predicted(probabilities).tolist() == [
         [False, True],
         [True, False],
         [False, False],

@@ -15,6 +15,7 @@ from farzoo.evaluation.intervals import (
     paired_difference,
     share_interval,
 )
+from farzoo.tasks import Task
 
 COVERAGE = 0.93
 SIZES = {
@@ -107,7 +108,7 @@ def test_map_and_macro_f1_are_covered(labels, images, size, separation):
         targets = (random.random((images, labels)) < 0.2)[groups].astype(np.int8)
         shared, own = random.normal(0, 0.5**0.5, (2, images, labels))
         scores = (separation * targets + shared[groups] + own).astype(np.float32)
-        maps.append(headline_interval("multi-label", [Scored(names, groups, targets, scores)]))
+        maps.append(headline_interval(Task("multi-label"), [Scored(names, groups, targets, scores)]))
         f1s.append(macro_f1_interval(targets, scores > threshold, groups))
     assert coverage(maps, true_map) >= COVERAGE
     assert coverage(f1s, true_f1) >= COVERAGE
@@ -127,7 +128,7 @@ def test_tree_distance_is_covered(images, rate):
 )
 def test_a_recipe_is_better_where_the_exact_sign_test_says_so(wins, losses):
     rows = np.arange(100)
-    low, _ = paired_difference("single-label", [answers(rows >= losses)], [answers(rows < 100 - wins)])
+    low, _ = paired_difference(Task("single-label"), [answers(rows >= losses)], [answers(rows < 100 - wins)])
     assert (low > 0) == (binomtest(wins, wins + losses).pvalue < 0.05)
 
 
@@ -137,7 +138,7 @@ def test_three_images_of_a_rare_label_do_not_make_a_recipe_better():
     perfect, blind = (
         Scored(names, names, targets, (targets * signs).astype(np.float32)) for signs in (1, [-1, 1, 1])
     )
-    assert paired_difference("multi-label", [perfect], [blind])[0] < 0
+    assert paired_difference(Task("multi-label"), [perfect], [blind])[0] < 0
 
 
 @pytest.mark.parametrize("sizes", [SIZES["4 of 5"], SIZES["unequal"], [1] * 100])
@@ -147,7 +148,9 @@ def test_equal_recipes_are_within_noise(sizes):
     def run():
         return [answers(~flagged(sizes, beta_binomial(random, sizes, 0.2, 0.5)), groups)]
 
-    assert coverage((paired_difference("single-label", run(), run()) for _ in range(200)), 0) >= COVERAGE
+    assert (
+        coverage((paired_difference(Task("single-label"), run(), run()) for _ in range(200)), 0) >= COVERAGE
+    )
 
 
 @pytest.mark.parametrize("seeds", [2, 3])
@@ -158,4 +161,6 @@ def test_lucky_seeds_do_not_make_a_recipe_better(seeds):
     def runs():
         return [answers(difficulty < skill) for skill in random.normal(0.7, 0.1, seeds)]
 
-    assert coverage((paired_difference("single-label", runs(), runs()) for _ in range(150)), 0) >= COVERAGE
+    assert (
+        coverage((paired_difference(Task("single-label"), runs(), runs()) for _ in range(150)), 0) >= COVERAGE
+    )

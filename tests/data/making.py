@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 from farzoo.data.options import DataOptions
 from farzoo.data.read import read_table
 from farzoo.data.table import ImageTable
+from farzoo.tasks import Task
 
 TRUTH = {"a.jpg": ["rust"], "b.jpg": ["rust", "scab"], "c.jpg": [], "d.jpg": ["scab"]}
 
@@ -143,7 +144,7 @@ def table_of(targets, splits=None, groups=None):
     names = np.array([f"{row}.jpg" for row in range(count)], object)
     return ImageTable(
         source=Path("data"),
-        task="multi-label",
+        task=Task("multi-label"),
         labels=tuple(f"label{column}" for column in range(width)),
         names=names,
         paths=np.array([Path(name) for name in names], object),

@@ -7,6 +7,7 @@ from data.making import TRUTH, as_csv, contents, read, summary, touch, write_xls
 from farzoo.data.sample import UNKNOWN
 from farzoo.data.spreadsheet import write_csv
 from farzoo.errors import FarzooError
+from farzoo.tasks import Task
 
 JOINED = "image,labels\na.jpg,rust\nb.jpg,rust|scab\nc.jpg,\nd.jpg,scab\n"
 
@@ -220,12 +221,12 @@ def test_our_csv_holds_no_formula_and_reads_back(tmp_path):
 
 def test_evaluation_data_is_matched_to_a_model_by_name(read_csv):
     table = read_csv(JOINED)
-    aligned = table.with_labels(("Scab", "mite", "Rust"), "multi-label")
+    aligned = table.with_labels(("Scab", "mite", "Rust"), Task("multi-label"))
     assert aligned.targets.tolist() == [[0, 0, 1], [1, 0, 1], [0, 0, 0], [1, 0, 0]]
     with pytest.raises(FarzooError, match="the model lacks: 'scab'"):
-        table.with_labels(("rust", "mite"), "multi-label")
+        table.with_labels(("rust", "mite"), Task("multi-label"))
     with pytest.raises(FarzooError, match=r"multi-label data: 'b.jpg' has 'rust', 'scab'"):
-        table.with_labels(("rust", "scab"), "single-label")
+        table.with_labels(("rust", "scab"), Task("single-label"))
 
 
 @pytest.mark.parametrize(

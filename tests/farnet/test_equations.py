@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from farzoo.parts import Context, build_part
-from farzoo.training.optimizing import cross_entropy
+from farzoo.tasks import Task
 
 
 def build(kind, slot, shapes, labels):
@@ -97,4 +97,4 @@ def test_label_pool():
 def test_loss_has_its_minus_sign_and_skips_unknown_targets():
     scores, targets = torch.tensor([[0.5, -2.0, 9.0]]), torch.tensor([[1, 0, -1]])
     expected = -(math.log(sigmoid(0.5)) + math.log(1 - sigmoid(-2))) / 2  # (16)
-    assert cross_entropy(scores, targets, task="multi-label").item() == pytest.approx(expected)
+    assert Task("multi-label").loss(scores, targets).item() == pytest.approx(expected)

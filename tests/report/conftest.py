@@ -63,7 +63,7 @@ def results(defects):
             task=task,
             labels=labels,
             counts=(1,) * len(labels),
-            spec=InputSpec(height=48, width=48),
+            decoding=InputSpec(height=48, width=48),
             decision=Decision(
                 task=task, thresholds=thresholds, normal=normal, margin=0.6, recall_bounds=bounds or {}
             ),
@@ -74,7 +74,7 @@ def results(defects):
         paths = np.array([defects / f"{row % 60:03}.png" for row in range(count)], object)
         groups = names if groups is None else np.array(groups, object)
         splits = np.full(count, "test", object)
-        table = ImageTable(Path("data"), task, tuple(labels), names, paths, targets, splits, groups)
+        table = ImageTable(Path("data"), record.task, tuple(labels), names, paths, targets, splits, groups)
         scores = np.array(scores, np.float32).reshape(targets.shape)
         return Results(record, "test", table, scores, np.zeros(count, np.float32))
 

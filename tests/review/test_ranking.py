@@ -1,20 +1,22 @@
 import numpy as np
 
-from farzoo.labelling.ranking import doubt, likeliest, most_useful_first, unsureness
+from farzoo.labelling.proposals import most_useful_first
+from farzoo.tasks import Task
 
 
 def test_doubt_is_that_of_the_worst_known_label():
     targets = np.array([[1, 0], [1, 0], [1, -1]], np.int8)
     probabilities = np.array([[0.9, 0.2], [0.9, 0.95], [0.9, 0.95]])
-    np.testing.assert_allclose(doubt("multi-label", targets, probabilities), [0.2, 0.95, 0.1])
-    assert likeliest("multi-label", targets, probabilities)[:, 1].tolist() == [False, True, False]
+    doubt, likeliest = Task("multi-label").doubt(targets, probabilities)
+    np.testing.assert_allclose(doubt, [0.2, 0.95, 0.1])
+    assert likeliest[:, 1].tolist() == [False, True, False]
 
 
 def test_a_class_is_doubted_only_where_another_is_likelier():
     targets = np.array([[1, 0, 0], [1, 0, 0]], np.int8)
     probabilities = np.array([[0.4, 0.3, 0.3], [0.1, 0.9, 0.0]])
-    np.testing.assert_allclose(doubt("single-label", targets, probabilities), [3 / 7, 0.9])
-    np.testing.assert_allclose(unsureness("single-label", probabilities), [0.9, 0.2])
+    np.testing.assert_allclose(Task("single-label").doubt(targets, probabilities)[0], [3 / 7, 0.9])
+    np.testing.assert_allclose(Task("single-label").uncertainty(probabilities), [0.9, 0.2])
 
 
 def test_unsure_and_novel_images_come_first_and_their_likes_last():

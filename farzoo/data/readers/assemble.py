@@ -15,6 +15,7 @@ from farzoo.data.readers.reading import Reading
 from farzoo.data.sample import UNKNOWN, Sample
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
+from farzoo.tasks import Task
 
 
 def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions) -> ImageTable:
@@ -49,7 +50,7 @@ def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions)
 
     table = ImageTable(
         source=source,
-        task="multi-label",
+        task=Task("multi-label"),
         labels=tuple(labels),
         names=np.array(names, object),
         paths=np.array([entry.path for entry in entries], object),
@@ -60,7 +61,7 @@ def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions)
         proposed=np.array([entry.proposed for entry in entries]),
     )
     one_each = len(labels) > 1 and not unknown and bool((targets.sum(axis=1) == 1).all())
-    return table.with_task(options.task or ("single-label" if one_each else "multi-label"))
+    return table.with_task(Task(options.task or ("single-label" if one_each else "multi-label")))
 
 
 def _merged(source: Path, entries: list[Sample], bases: Sequence[Path]) -> dict[str, Sample]:
