@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from farzoo.errors import FarzooError
+from farzoo.parts.options import JitterOptions
 from farzoo.progress import log, progress
 from farzoo.registry.hooks import hookimpl
 from farzoo.registry.specs import DatasetSpec, Options, PartSpec
@@ -11,7 +12,7 @@ from farzoo.registry.validation import Slot, resolve_slot
 
 if TYPE_CHECKING:
     from farzoo.data.taxonomy import Taxonomy
-    from farzoo.parts.build import build_part
+    from farzoo.parts.build import build_part, part_class
     from farzoo.parts.contract import Backbone, Classifier, Context, Part, Rows, Shape, Shapes
     from farzoo.parts.maps import coarsened, join_maps
     from farzoo.parts.resampling import grouped_folds
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 _LAZY = {
     "farzoo.data.taxonomy": ("Taxonomy",),
-    "farzoo.parts.build": ("build_part",),
+    "farzoo.parts.build": ("build_part", "part_class"),
     "farzoo.parts.contract": ("Backbone", "Classifier", "Context", "Part", "Rows", "Shape", "Shapes"),
     "farzoo.parts.maps": ("coarsened", "join_maps"),
     "farzoo.parts.resampling": ("grouped_folds",),
@@ -39,6 +40,7 @@ __all__ = [
     "Context",
     "DatasetSpec",
     "FarzooError",
+    "JitterOptions",
     "LinearSvm",
     "Options",
     "Part",
@@ -57,6 +59,7 @@ __all__ = [
     "hookimpl",
     "join_maps",
     "log",
+    "part_class",
     "progress",
     "resolve_slot",
     "sigmoid_weights",

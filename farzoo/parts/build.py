@@ -12,3 +12,8 @@ def build_part(kind: str, slot: Slot, shapes: Shapes, context: Context) -> Part:
     part = entry.load()(options, shapes, context)
     part.origin = entry
     return part
+
+
+def part_class(kind: str, name: str) -> type[Part]:
+    """The class of an installed part, for a plugin to subclass without importing the plugin that has it."""
+    return catalog().find(kind, name).load()

@@ -1,33 +1,9 @@
-"""The plain heads and classifiers, which the papers' methods are compared with."""
+"""The plain classifiers, which the papers' methods are compared with."""
 
 from functools import partial
 
 from farzoo.parts import PartSpec, hookimpl
 from farzoo_baselines import options
-
-
-@hookimpl
-def farzoo_heads() -> list[PartSpec]:
-    return [
-        PartSpec(
-            name="pool",
-            summary="Averages each map over its positions and joins the vectors",
-            target="farzoo_baselines.pool:Pool",
-            options=options.PoolOptions,
-            examples=[{"normalise": True}, {"fuse": "sum"}],
-            takes="maps",
-            gives="vector",
-        ),
-        PartSpec(
-            name="label-attention",
-            summary="Lets each label choose the positions that it is scored on",
-            target="farzoo_baselines.label_attention:LabelAttention",
-            options=options.LabelAttentionOptions,
-            examples=[{}, {"apart": True}],
-            takes="maps",
-            gives="per-label",
-        ),
-    ]
 
 
 @hookimpl
@@ -52,12 +28,6 @@ def farzoo_classifiers() -> list[PartSpec]:
             summary="One linear SVM for each label, calibrated on held-out scores",
             target="farzoo_baselines.linear_svm:FlatSvm",
             options=options.LinearSvmOptions,
-        ),
-        single(
-            name="lda",
-            summary="Linear discriminant analysis, in which a taxonomy's related classes inform each other",
-            target="farzoo_baselines.lda:Lda",
-            options=options.LdaOptions,
         ),
         single(
             name="rbf-svm",

@@ -1,26 +1,8 @@
 """The options of the baseline parts. Nothing here imports torch."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from farzoo.parts import Options
-
-
-class PoolOptions(Options):
-    fuse: Literal["concat", "sum"] = "concat"
-    """How several maps' vectors are joined. `sum` pads the narrower ones with zeros."""
-    normalise: bool = False
-    """Centre each map's vector on the training mean and scale it to unit length."""
-
-
-class LabelAttentionOptions(Options):
-    width: int = Field(default=128, ge=1, le=8192)
-    """Hidden units of the MLP that weighs and scores each position."""
-    dropout: float = Field(default=0.1, ge=0, lt=1)
-    """Share of the channels dropped in training."""
-    apart: bool = False
-    """Each map has an attention of its own, and gives each label one score."""
 
 
 class LinearOptions(Options):
@@ -33,13 +15,6 @@ class LinearSvmOptions(Options):
     """The cost of a row inside the margin, with the features scaled to unit length on average."""
     folds: int = Field(default=5, ge=2, le=20)
     """Folds of the training images, whose held-out scores calibrate the probabilities."""
-
-
-class LdaOptions(Options):
-    shrinkage: float = Field(default=0.2, ge=1e-4, le=1e3)
-    """The share of the mean variance that is added in every direction."""
-    kin: float = Field(default=1.0, ge=0)
-    """With a taxonomy, the mean of a class's nearest relatives counts as this many of its own images."""
 
 
 class RbfSvmOptions(Options):

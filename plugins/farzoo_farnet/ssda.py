@@ -1,15 +1,16 @@
 """Semi-supervised data augmentation (SSDA): repeat rare labels, and crop where a coarse model sees them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from farzoo.parts import Context, Rows, Shapes, progress
+from farzoo.parts import Context, Rows, Shapes, part_class, progress
 from farzoo_farnet import SsdaOptions
-from farzoo_farnet.jitter import Jitter
 
 _BATCH = 16
+Jitter: Any = part_class("views", "jitter")
 
 
 class Ssda(Jitter):

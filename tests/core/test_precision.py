@@ -10,7 +10,7 @@ from farzoo.model.runtime import choose_runtime
 from farzoo.model.storage import read_model
 from farzoo.parts import warp
 from farzoo.training.loop import TrainingLoop
-from farzoo_farnet.jitter import Jitter
+from farzoo_standard.jitter import Jitter
 from tiny import picture, shrunk
 
 ASKED = ("auto", "bf16", "fp16", "fp32")

@@ -103,7 +103,7 @@ def test_required_options_come_from_the_examples(install):
     [
         ("import absent_library", "No module named 'absent_library'"),
         (hook("head").replace("@hookimpl", ""), "Mark each of its hooks with @hookimpl"),
-        (hook("head", name="pool"), "'baselines' has that name"),
+        (hook("head", name="pool"), "'standard' has that name"),
         (
             "from farzoo.parts import hookimpl\n"
             "@hookimpl\ndef farzoo_recipes(): return {'mine': {'extends': 'fast', 'head': {'part': 'pol'}}}",

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from farzoo.parts import Classifier, Context, Shapes
-from farzoo_farnet import LabelPoolOptions
+from farzoo_standard import LabelPoolOptions
 
 
 class LabelPool(Classifier):

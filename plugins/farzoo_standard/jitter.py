@@ -5,9 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from farzoo.parts import Context, Rows, Shapes, Views, log, warp
-from farzoo_farnet import JitterOptions
-from farzoo_farnet.symmetry import CHANGES, safe_changes
+from farzoo.parts import Context, JitterOptions, Rows, Shapes, Views, log, warp
+from farzoo_standard.symmetry import CHANGES, safe_changes
 
 _CHANGES_ALLOWED = {"auto": 0, "none": 0, "horizontal": 1, "both": 2, "all": 3}
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from farzoo.parts import Context, Part, Shapes, join_maps
-from farzoo_baselines.options import LabelAttentionOptions
+from farzoo_standard import LabelAttentionOptions
 
 
 class Attention(nn.Module):

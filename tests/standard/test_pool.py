@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from farzoo.parts import Context
-from farzoo_baselines.options import PoolOptions
-from farzoo_baselines.pool import Pool
+from farzoo_standard import PoolOptions
+from farzoo_standard.pool import Pool
 
 CONTEXT = Context("single-label", ("a", "b"), (1, 1))
 SHAPES = ((6, 3, 2), (4, 2, 2))

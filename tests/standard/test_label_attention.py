@@ -2,8 +2,8 @@ import torch
 from torch.nn import functional
 
 from farzoo.parts import Context
-from farzoo_baselines.label_attention import LabelAttention
-from farzoo_baselines.options import LabelAttentionOptions
+from farzoo_standard import LabelAttentionOptions
+from farzoo_standard.label_attention import LabelAttention
 
 CONTEXT = Context("multi-label", ("a", "b"), (1, 1))
 

@@ -3,8 +3,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from farzoo.data.taxonomy import Taxonomy
 from farzoo.parts import Context
-from farzoo_baselines.lda import Lda
-from farzoo_baselines.options import LdaOptions
+from farzoo_standard import LdaOptions
+from farzoo_standard.lda import Lda
 
 
 def test_without_shrinkage_it_agrees_with_scikit_learn(blobs, fitted):

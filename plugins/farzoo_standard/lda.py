@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from farzoo.parts import IMPOSSIBLE, Classifier, Context, Rows, Shapes
-from farzoo_baselines.options import LdaOptions
+from farzoo_standard import LdaOptions
 
 _SPREAD_OF_LOGITS = 3.0
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from farzoo.parts import Context, Part, Rows, Shapes
-from farzoo_baselines.options import PoolOptions
+from farzoo_standard import PoolOptions
 
 CHUNK = 64
 

@@ -1,0 +1,1 @@
+from baselines.conftest import blobs, fitted, seeded  # noqa: F401
