@@ -1,4 +1,4 @@
-"""Placing groups of images in train, val and test, so that each split has its share of every label."""
+"""Cuts groups of images into train, val and test, or into folds, by iterative stratification."""
 
 from collections.abc import Sequence
 
@@ -28,15 +28,11 @@ def assign_splits(
     """
     given, before = _numbered(table.splits), _numbered(earlier)
     shares = np.array(_SHARES[bool((given == VAL).any()), bool((given == TEST).any())])
-    members: dict[int, list[int]] = {}
-    for row in np.argsort(np.array(order_keys), kind="stable").tolist():
-        members.setdefault(int(groups[row]), []).append(row)
-
     splits = given.copy()
     pool = given <= TRAIN
     proposed = table.proposed if table.proposed is not None else np.zeros(len(table), bool)
     free = []
-    for rows in members.values():
+    for rows in rows_by_group(groups, np.argsort(np.array(order_keys), kind="stable")):
         pooled = [row for row in rows if pool[row]]
         kept = {before[row] for row in pooled if before[row] != _NONE and shares[before[row]] > 0}
         if len(pooled) < len(rows):
@@ -49,7 +45,7 @@ def assign_splits(
         else:
             splits[rows] = _NONE
             free.append(rows)
-    _place(free, splits, pool & ~proposed, table.targets, shares)
+    iterative_stratification(free, splits, pool & ~proposed, table.targets, shares, train_first=True)
     if pool.any() and not (splits == TRAIN).any():
         splits[pool] = TRAIN
     return np.array(SPLITS, dtype=object)[splits]
@@ -59,14 +55,25 @@ def _numbered(splits: NDArray[np.object_]) -> NDArray[np.int64]:
     return np.array([SPLITS.index(name) if name else _NONE for name in splits], dtype=np.int64)
 
 
-def _place(
+def rows_by_group(groups: NDArray[np.int64], order: NDArray[np.int64]) -> list[list[int]]:
+    members: dict[int, list[int]] = {}
+    for row in order.tolist():
+        members.setdefault(int(groups[row]), []).append(row)
+    return list(members.values())
+
+
+def iterative_stratification(
     free: list[list[int]],
     splits: NDArray[np.int64],
     counted: NDArray[np.bool_],
     targets: NDArray[np.int8],
     shares: NDArray[np.float64],
+    train_first: bool = False,
 ) -> None:
-    """Gives each group to the split that is least full of its labels, as seats are given to parties."""
+    """Writes in `splits`, for each `free` group of rows, the split that is least full of its labels.
+
+    With `train_first`, a group goes to train if train lacks any of its labels.
+    """
     positive = targets == 1
     # Beside the labels, balance the images that have none, and the images as such.
     strata = np.column_stack([positive, ~positive.any(axis=1), np.ones(len(positive), bool)])
@@ -84,7 +91,6 @@ def _place(
     wants.sort(key=lambda want: -want[0])
     for _, rows, columns, counts, weights in wants:
         fullness = (held[:, columns] + counts / 2) @ weights / shares[open_splits]
-        # A label that train lacks cannot be learnt.
-        choice = int(fullness.argmin()) if held[TRAIN, columns].all() else TRAIN
+        choice = TRAIN if train_first and not held[TRAIN, columns].all() else int(fullness.argmin())
         held[choice, columns] += counts
         splits[rows] = open_splits[choice]

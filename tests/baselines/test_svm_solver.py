@@ -59,6 +59,20 @@ def test_folds_and_bootstraps_keep_groups_whole_and_classes_even():
     assert (drawn == 0).any()
 
 
+def test_folds_follow_torchs_seed():
+    def folds(seed):
+        torch.manual_seed(seed)
+        return grouped_folds(torch.eye(2).repeat(20, 1), torch.arange(40), 5)
+
+    assert torch.equal(folds(0), folds(0))
+    # Other rows share a fold, which is more than the folds being numbered anew.
+    assert not torch.equal(folds(0)[:, None] == folds(0), folds(1)[:, None] == folds(1))
+
+
+def test_classes_of_one_image_are_spread_over_the_folds():
+    assert grouped_folds(torch.eye(10), torch.arange(10), 5).bincount().tolist() == [2] * 5
+
+
 def test_calibration_recovers_the_weights_that_drew_the_labels():
     terms = torch.randn(4000, 3, 2)
     classes = (terms @ torch.tensor([2.0, 0.5])).softmax(1).multinomial(1)[:, 0]
