@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 Shape = tuple[int, ...]
 Shapes = tuple[Shape, ...]
-"""One image's tensors, without the batch axis: `((3, H, W),)` for images, `((D, H, W), ...)` for maps,
-`((D,),)` for a vector, `((C, D),)` for per-label features and `((C,),)` for scores."""
+"""One image's tensors, without the batch axis: `((3, H, W),)` for images, `((D, H, W), ...)` for feature
+maps, `((D,),)` for a vector, `((C, D),)` for per-label features and `((C,),)` for logits."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Context:
 
 
 class Rows(Protocol):
-    """A part's input for every training image, read on demand, because maps may not fit in memory."""
+    """A part's input for every training image, read on demand: feature maps may not fit in memory."""
 
     def __len__(self) -> int: ...
 
@@ -47,9 +47,9 @@ class Rows(Protocol):
 class Part(nn.Module):
     """One step of the pipeline. A subclass sets `output` in its constructor and defines `forward`.
 
-    Maps come and go as a list of tensors, and everything else as one tensor. A part learns by gradient
-    if it has parameters, or else defines `fit` and keeps the result in buffers. A buffer may change its
-    shape in `fit`: loading gives it the saved shape.
+    Feature maps come and go as a list of tensors, and everything else as one tensor. A part trains by
+    gradient descent if it has parameters, or else defines `fit` and keeps the result in buffers. A buffer
+    may change its shape in `fit`: loading gives it the saved shape.
     """
 
     output: Shapes
@@ -69,7 +69,7 @@ class Part(nn.Module):
         return "gradient" if any(True for _ in self.parameters()) else None
 
     def fit(self, features: Rows, targets: Tensor, groups: Tensor) -> None:
-        """Learns in one go. Torch's generator is seeded beforehand.
+        """Trains on all the rows at once. Torch's generator is seeded beforehand.
 
         `targets` is N x C on the CPU: 1, 0, or -1 for unknown, and one-hot for a single-label task.
         Rows with the same number in `groups` show the same object, so keep them in one fold.
@@ -77,7 +77,7 @@ class Part(nn.Module):
         raise NotImplementedError
 
     def maps(self, features: Any) -> Tensor | None:
-        """Each label's evidence over the image, N x C x H x W, from a part that has such maps."""
+        """Each label's heat map, N x C x H x W, from a part that has them."""
         return None
 
     def label_weights(self, features: Any) -> Tensor | None:
@@ -86,13 +86,13 @@ class Part(nn.Module):
 
 
 class Backbone(Part):
-    """Turns uint8 RGB images, N x 3 x H x W, into a list of maps.
+    """Turns uint8 RGB images, N x 3 x H x W, into a list of feature maps.
 
     To let a stage train only its last blocks, on a cached front, define `blocks`, `front` and `rest`.
     """
 
     def members(self) -> Sequence["Backbone"]:
-        """The independent networks whose maps, in order, are the output. Each is cached apart."""
+        """The independent networks whose feature maps, in order, are the output. Each is cached apart."""
         return [self]
 
     def blocks(self) -> Sequence[nn.Module]:
@@ -109,7 +109,7 @@ class Backbone(Part):
 
 
 class Classifier(Part):
-    """Gives fp32 scores, N x C, which a sigmoid (multi-label) or a softmax turns into probabilities."""
+    """Gives fp32 logits, N x C, which a sigmoid (multi-label) or a softmax turns into probabilities."""
 
     def __init__(self, options: Any, shapes: Shapes, context: Context) -> None:
         super().__init__(options, shapes, context)
@@ -118,5 +118,5 @@ class Classifier(Part):
     def loss(
         self, features: Tensor, targets: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> Tensor:
-        """The training loss. `criterion(scores, targets)` is the stage's; a part may use its own."""
+        """The training loss. `criterion(logits, targets)` is the stage's; a part may use its own."""
         return criterion(self(features), targets)

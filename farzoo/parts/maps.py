@@ -1,4 +1,4 @@
-"""Brings several maps onto one grid."""
+"""Brings several feature maps onto one grid."""
 
 import torch
 from torch import Tensor
@@ -6,7 +6,7 @@ from torch.nn import functional
 
 
 def join_maps(maps: list[Tensor]) -> Tensor:
-    """Resamples the maps to the last one's size, and joins their channels: N x (sum of D) x H x W."""
+    """Resamples the feature maps to the last one's size, and joins their channels: N x (sum of D) x H x W."""
     if len(maps) == 1:
         return maps[0]
     return torch.cat([_resample(one, maps[-1].shape[2:]) for one in maps], dim=1)
@@ -20,6 +20,6 @@ def _resample(one: Tensor, size: tuple[int, ...]) -> Tensor:
 
 
 def coarsened(one: Tensor, size: tuple[int, ...]) -> Tensor:
-    """Averages whole blocks of positions, as far as that leaves the map at least this size."""
+    """Average pooling by the largest whole stride that leaves the feature map at least this size."""
     stride = (max(1, one.shape[2] // size[0]), max(1, one.shape[3] // size[1]))
     return one if stride == (1, 1) else functional.avg_pool2d(one, stride, ceil_mode=True)

@@ -10,7 +10,7 @@ from farzoo.progress import progress
 
 MAX_STEPS = 300
 PRECONDITIONED = 64
-"""How many of the features' strongest directions the solver evens out."""
+"""The rank of the preconditioner: how many of the features' singular directions it scales."""
 BLOCK = 2**22
 """The most rows times columns solved together, which bounds memory."""
 
@@ -53,7 +53,7 @@ class LinearSvm:
         columns = torch.arange(signs.shape[1], device=signs.device)
         w, direction, last_gradient = (torch.zeros_like(solution) for _ in range(3))
         last_size = torch.ones_like(solution[0])
-        slack = torch.ones_like(signs)  # 1 - sign * score
+        slack = torch.ones_like(signs)  # 1 - sign * margin
         for _ in range(MAX_STEPS):
             active = costs * (slack > 0)
             # Transposed twice, because `x.T @` a few columns is many times slower.
@@ -79,17 +79,17 @@ class LinearSvm:
         return solution
 
     def scores(self, solution: Tensor) -> Tensor:
-        """The training rows' scores, N x M."""
+        """The training rows' margins, N x M."""
         return self.x @ solution
 
     def layer(self, solution: Tensor) -> tuple[Tensor, Tensor]:
-        """The weight, M x D, and the bias that give the scores from the original features."""
+        """The weight, M x D, and the bias that give the margins from the original features."""
         full = solution if self.span is None else self.span @ solution
         weight = (full[:-1].T * self.scale).contiguous()
         return weight, full[-1] - weight @ self.centre
 
     def _precondition(self, gradient: Tensor, active_cost: Tensor) -> Tensor:
-        """Divides by the curvature there would be if the rows inside the margin were like all the rows."""
+        """Divides by a low-rank Hessian that takes the support vectors' covariance to be all the rows'."""
         curvature = self.energy * active_cost
         return gradient - self.directions @ (self.directions.T @ gradient * curvature / (1 + curvature))
 
@@ -120,16 +120,16 @@ class Svms:
     """M x D."""
     bias: Tensor
     held_out: Tensor
-    """N x M: each row's scores from SVMs that never saw its group."""
+    """N x M: each row's out-of-fold margins, from SVMs that never saw its group."""
     usable: Tensor
     """N x M: false where the row's target is unknown, or those SVMs had no example of it."""
 
 
 def fit_svms(features: Tensor, targets: Tensor, groups: Tensor, c: float, folds: int, bags: int = 0) -> Svms:
-    """Fits each column of `targets` (1, 0, or -1 for unknown) against all the other rows.
+    """Fits each column of `targets` (1, 0, or -1 for unknown) one-vs-rest, and cross-validates it.
 
-    With `bags`, the result is the mean of that many SVMs on bootstrap samples, which is again linear.
-    The held-out scores come from plain SVMs either way.
+    With `bags`, it is bagging: the mean of that many SVMs on bootstrap samples, which is again linear.
+    The held-out margins come from plain SVMs either way.
     """
     svm = LinearSvm(features, c)
     signs = (targets == 1).float() - (targets == 0).float()

@@ -1,29 +1,33 @@
-"""The contract for view-makers, which augment training images."""
+"""Data augmentation: the base class of parts that make random views of training images."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from farzoo.parts.contract import Part, Rows
+from farzoo.parts.contract import Context, Part, Rows, Shapes
 
 
 class Views(Part):
-    """Makes one view of each image in a batch, on the batch's device.
+    """An augmentation. It makes one view of each image in a batch, on the batch's device.
 
     `forward(images, draws, rows)` takes and gives uint8 images, N x 3 x H x W. All its randomness comes
     from `draws`, N x `DRAWS` and uniform in [0, 1), which is what lets a view be cached and a run resume.
-    `rows` are the images' places in what `prepare` was given.
+    `rows` are the images' indices in what `prepare` was given.
     """
 
     DRAWS: ClassVar[int] = 16
 
+    def __init__(self, options: Any, shapes: Shapes, context: Context) -> None:
+        super().__init__(options, shapes, context)
+        self.output = shapes
+
     def prepare(self, heat_maps: Callable[[Tensor], Tensor], images: Rows, targets: Tensor) -> None:
         """Looks at the training images before a stage, and keeps what it needs in buffers.
 
-        `heat_maps(images)` gives each label's evidence, N x C x h x w, by the model so far.
+        `heat_maps(images)` gives the current model's heat map for each label, N x C x h x w.
         """
 
     def epoch(self, targets: Tensor) -> Tensor:
@@ -32,7 +36,7 @@ class Views(Part):
 
 
 def warp(images: Tensor, affine: Tensor) -> Tensor:
-    """Resamples each image, reflecting at its edges, as floats from 0 to 255.
+    """An affine transform of each image, with reflection padding, as floats from 0 to 255.
 
     `affine` is N x 2 x 3, from output to input positions, where an image spans -1 to 1 on both axes.
     """

@@ -1,4 +1,4 @@
-"""Checks that a part can learn, and keeps what it has learnt. Each raises a `Fault`."""
+"""Checks that a part can be trained, saved and loaded. Each raises a `Fault`."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -39,7 +39,7 @@ def saving(trial: Trial, part: Part) -> None:
                 "constructor, as a tensor of any shape, and give each parameter its final shape there."
             ) from error
     advice = (
-        "Keep all that it learns or draws in parameters and buffers, and lists of layers in a ModuleList."
+        "Keep all trained or random state in parameters and buffers, and lists of layers in a ModuleList."
     )
     try:
         given = loaded(*trial.arguments())
@@ -51,7 +51,7 @@ def saving(trial: Trial, part: Part) -> None:
 
 def gradients(trial: Trial, part: Part) -> None:
     if isinstance(part, Backbone) and part.learns_by == "fit":
-        raise Fault("defines `fit`, but a backbone can learn only by gradient. Move the fitting to a head.")
+        raise Fault("defines `fit`, but a backbone can train only by gradient. Move the fitting to a head.")
     if isinstance(part, Views) or part.learns_by == "fit":
         return
     idle = _idle_parameters(trial, part)
@@ -71,7 +71,7 @@ def gradients(trial: Trial, part: Part) -> None:
 
 @torch.enable_grad()
 def _idle_parameters(trial: Trial, part: Part) -> list[str]:
-    """The parameters that a training step would not change. Raises if it would leave earlier parts out."""
+    """The parameters that a training step would not change. Raises if no gradient reaches the input."""
     given = trial.features(BATCH)
     inputs = [one.requires_grad_() for one in as_list(given) if one.is_floating_point()]
     # Copies, since a part may change its input in place, which autograd forbids for a leaf.
@@ -89,21 +89,21 @@ def _idle_parameters(trial: Trial, part: Part) -> list[str]:
     if loss.requires_grad:
         loss.backward()
 
-    slopes = [one.grad for one in (*inputs, *part.parameters()) if one.grad is not None]
-    if not all(slope.isfinite().all() for slope in slopes):
+    grads = [one.grad for one in (*inputs, *part.parameters()) if one.grad is not None]
+    if not all(grad.isfinite().all() for grad in grads):
         raise Fault("gives a gradient of NaN or infinity. Look for a root, log or division at zero.")
-    if inputs and not any(map(_moves, inputs)):
+    if inputs and not any(map(_has_gradient, inputs)):
         raise Fault(
-            "passes no gradient back to its input, so no part before it could learn. "
+            "passes no gradient back to its input, so no part before it could train. "
             "Remove any `detach`, `no_grad`, rounding or NumPy from `forward`, or define `fit`."
         )
     # A bias before a softmax or a norm has a gradient of zero, and does no harm.
     return [
         name
         for name, one in part.named_parameters()
-        if one.grad is None or (one.ndim > 1 and not _moves(one))
+        if one.grad is None or (one.ndim > 1 and not _has_gradient(one))
     ]
 
 
-def _moves(tensor: Tensor) -> bool:
+def _has_gradient(tensor: Tensor) -> bool:
     return tensor.grad is not None and bool(tensor.grad.any())

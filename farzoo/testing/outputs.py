@@ -24,7 +24,7 @@ def same(first: Any, second: Any) -> bool:
     if [one.shape for one in first] != [one.shape for one in second]:
         return False
     for one, other in zip(first, second, strict=True):
-        # The cap keeps the score of an impossible class from excusing all the others.
+        # The cap keeps the logit of an impossible class from excusing all the others.
         slack = 1e-3 * float(one.abs().clamp(max=100).mean()) if one.is_floating_point() else 1
         if not torch.allclose(one.float(), other.float(), rtol=1e-3, atol=slack):
             return False
@@ -118,7 +118,7 @@ def epoch(trial: Trial, part: Part) -> None:
             or rows.min() < 0
             or rows.max() >= ROWS
         ):
-            raise Fault("names rows that do not exist. Make `epoch` return int64 places in `targets`.")
+            raise Fault("names rows that do not exist. Make `epoch` return int64 indices in `targets`.")
 
 
 @torch.no_grad()
@@ -127,7 +127,9 @@ def cuts(trial: Trial, part: Part) -> None:
         return
     maps = [member(*trial.arguments()) for member in part.members()]
     if not same(part(*trial.arguments()), [one for own in maps for one in own]):
-        raise Fault("gives other maps than its members do. Make `forward` join those of `members`, in order.")
+        raise Fault(
+            "gives other feature maps than its members do. Make `forward` join those of `members`, in order."
+        )
     for member, whole in zip(part.members(), maps, strict=True):
         count = len(member.blocks())
         if count and (type(member).front is Backbone.front or type(member).rest is Backbone.rest):
@@ -135,7 +137,7 @@ def cuts(trial: Trial, part: Part) -> None:
         for remaining in range(1, count + 1):
             if not same(whole, member.rest(member.front(trial.features(BATCH), remaining), remaining)):
                 raise Fault(
-                    f"gives other maps when it is cut with remaining={remaining}. "
+                    f"gives other feature maps when it is cut with remaining={remaining}. "
                     "Make `rest(front(images, remaining), remaining)` equal `forward(images)`."
                 )
 

@@ -21,7 +21,7 @@ from farzoo.testing.trial import Trial
 _BASES = {"backbone": Backbone, "classifier": Classifier, "views": Views}
 _CHECKS = {
     "run on one image": outputs.batch_independence,
-    "asked for its maps and label weights": outputs.explanations,
+    "asked for its heat maps and label weights": outputs.explanations,
     "asked for an epoch's rows": outputs.epoch,
     "cut into members, front and rest": outputs.cuts,
     "built with no taxonomy and with counts of zero": learning.bare_context,

@@ -1,4 +1,4 @@
-"""Finds where any network can be cut in two, by watching one image go through it."""
+"""Finds where any network can be cut in two, by tracing one image with forward hooks."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

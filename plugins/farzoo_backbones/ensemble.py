@@ -1,6 +1,7 @@
 """Several backbones side by side, each with its own input size and normalisation."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -15,16 +16,11 @@ class Ensemble(Backbone):
             slot | {"pretrained": False} if "pretrained" in slot and not options.pretrained else slot
             for slot in options.members
         ]
-        self.networks = nn.ModuleList(build_part("backbone", slot, shapes, context) for slot in slots)
+        self.networks: Any = nn.ModuleList(build_part("backbone", slot, shapes, context) for slot in slots)
         self.output = tuple(shape for member in self.members() for shape in member.output)
 
     def members(self) -> Sequence[Backbone]:
-        return [
-            member
-            for network in self.networks
-            if isinstance(network, Backbone)
-            for member in network.members()
-        ]
+        return [member for network in self.networks for member in network.members()]
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return [found for network in self.networks for found in network(images)]

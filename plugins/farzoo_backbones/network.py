@@ -1,4 +1,4 @@
-"""A backbone around one network: resize, normalise, run, and lay the result out as maps."""
+"""A backbone around one network: resize, normalise, run, and lay the result out as feature maps."""
 
 import math
 import sys
@@ -40,7 +40,7 @@ class NetworkBackbone(Backbone):
 
     @contextmanager
     def loading_weights(self, name: str) -> Iterator[None]:
-        """Words any failure to get the weights. Going on with random ones would be a silent wrong result."""
+        """Explains a failure to get the weights. Going on with random ones would be silently wrong."""
         try:
             with redirect_stdout(sys.stderr):  # torch announces a download on stdout, which is for results
                 yield
@@ -112,7 +112,7 @@ class NetworkBackbone(Backbone):
 
     def _output(self, signals: list[Any]) -> list[Tensor]:
         maps = [found for signal in signals for found in self.as_maps(signal)]
-        # An early block's map is many times larger, and would fill the cache.
+        # An early block's feature map is many times larger, and would fill the cache.
         return [coarsened(one, maps[-1].shape[2:]) for one in maps] if self._read else maps
 
     def _run(self, signals: list[Tensor], first: int, end: int) -> list[Tensor]:

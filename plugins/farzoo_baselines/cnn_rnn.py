@@ -7,19 +7,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from farzoo.parts import IMPOSSIBLE, Classifier, Context, Shapes
-from farzoo_baselines.options import CnnRnnOptions
+from farzoo_baselines import CnnRnnOptions
 
 State = tuple[Tensor, Tensor]
 
 
 class CnnRnn(Classifier):
-    """Learns to emit the labels, the most frequent first, and then END.
+    """Is trained to emit the labels, the most frequent first, and then END.
 
     Ranking metrics and thresholds need a score for every label, not one best sequence. No label is
     repeated, so the probability that a sequence holds label c is the sum, over all prefixes, of
     P(prefix) P(c | prefix). The score is the logit of that sum over the prefixes that beam search keeps.
     It is exact if the search drops none and otherwise a little low, and the empty prefix gives every
-    label some. In a single-label task the sequence is one label, so the first step's scores are the result.
+    label some. In a single-label task the sequence is one label, so the first step's logits are the result.
     """
 
     def __init__(self, options: CnnRnnOptions, shapes: Shapes, context: Context) -> None:
@@ -37,23 +37,20 @@ class CnnRnn(Classifier):
     def begin(self, features: Tensor) -> tuple[Tensor, Tensor, State]:
         """The image in the embedding space, the START token and the LSTM's first state."""
         zeros = features.new_zeros(features.shape[0], self.options.hidden)
-        return (
-            self.from_image(features),
-            torch.full_like(zeros[:, 0], self.start, dtype=torch.long),
-            (zeros, zeros),
-        )
+        start = torch.full_like(zeros[:, 0], self.start, dtype=torch.long)
+        return self.from_image(features), start, (zeros, zeros)
 
     def step(self, image: Tensor, previous: Tensor, state: State, barred: Tensor) -> tuple[Tensor, State]:
         """The log probabilities of the next token, N x (C + 1) with END last, and the new state."""
         state = self.lstm(self.embedding(previous), state)
         joint = functional.relu(self.from_lstm(state[0]) + image)  # N x embedding
-        scores = joint @ self.embedding.weight[: self.start].T
-        return scores.masked_fill(barred, IMPOSSIBLE).log_softmax(1), state
+        logits = joint @ self.embedding.weight[: self.start].T
+        return logits.masked_fill(barred, IMPOSSIBLE).log_softmax(1), state
 
     def loss(
         self, features: Tensor, targets: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> Tensor:
-        """Each true token given the true prefix. An unknown label is barred, so it costs nothing."""
+        """Negative log-likelihood with teacher forcing. An unknown label is masked, so it costs nothing."""
         if self.context.task.exclusive:
             return super().loss(features, targets, criterion)
         positive = targets[:, self.order] == 1
@@ -84,10 +81,8 @@ class CnnRnn(Classifier):
         for _ in range(min(self.end, self.options.max_labels)):
             beams = prefix.shape[1]
             following, state = self.step(image, previous, state, barred)  # (N * beams) x (C + 1)
-            longer = prefix[..., None] + following[:, : self.end].reshape(
-                -1, beams, self.end
-            )  # N x beams x C
-            emitted.append(longer.logsumexp(1))
+            longer = prefix[..., None] + following[:, : self.end].reshape(-1, beams, self.end)
+            emitted.append(longer.logsumexp(1))  # N x beams x C, summed over the beams
             prefix, best = longer.flatten(1).topk(min(self.options.beams, beams * self.end), dim=1)
             source, previous = (first_row * beams + best // self.end).flatten(), (best % self.end).flatten()
             image, state = image[source], (state[0][source], state[1][source])

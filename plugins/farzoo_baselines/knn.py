@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from farzoo.parts import Classifier, Context, Rows, Shapes
-from farzoo_baselines.options import KnnOptions
+from farzoo_baselines import KnnOptions
 from farzoo_baselines.votes import log_shares
 
 

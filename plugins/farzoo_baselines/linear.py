@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from farzoo.parts import Classifier, Context, Shapes
-from farzoo_baselines.options import LinearOptions
+from farzoo_baselines import LinearOptions
 
 
 class Linear(Classifier):
-    """Starts at the labels' prior, so that the first steps are not spent on learning their frequencies."""
+    """Starts at the labels' prior, so that the first steps are not spent on fitting their frequencies."""
 
     def __init__(self, options: LinearOptions, shapes: Shapes, context: Context) -> None:
         super().__init__(options, shapes, context)

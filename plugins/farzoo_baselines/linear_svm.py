@@ -1,4 +1,4 @@
-"""A flat linear SVM: each label against all the others."""
+"""A flat linear SVM: one-vs-rest, with a calibration of its margins."""
 
 import torch
 from torch import Tensor
@@ -14,7 +14,7 @@ from farzoo.parts import (
     sigmoid_weights,
     softmax_weights,
 )
-from farzoo_baselines.options import LinearSvmOptions
+from farzoo_baselines import LinearSvmOptions
 
 
 class FlatSvm(Classifier):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from farzoo.parts import IMPOSSIBLE, Classifier, Context, Rows, Shapes
-from farzoo_baselines.options import NaiveBayesOptions
+from farzoo_baselines import NaiveBayesOptions
 
 LEAST_VARIANCE = 1e-20
 """Smoothing adds nothing when all the training rows are the same."""

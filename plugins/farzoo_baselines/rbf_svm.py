@@ -6,29 +6,29 @@ import torch
 from torch import Tensor
 
 from farzoo.parts import IMPOSSIBLE, Classifier, Context, Rows, Shapes, grouped_folds, log, softmax_weights
-from farzoo_baselines.options import RbfSvmOptions
+from farzoo_baselines import RbfSvmOptions
 
 KERNEL_ROWS = 10_000
 """The most rows whose kernel is computed beforehand, which is far faster than libsvm's own."""
 CHUNK = 256
 
 
-class Duels(NamedTuple):
+class OneVsOne(NamedTuple):
     """libsvm's one SVM for each pair of classes, with each class's support vectors padded to S."""
 
     support: Tensor
     """C x S: columns of the kernel."""
     coefficients: Tensor
-    """C x S x C: how much each vector speaks for its own class against each other."""
+    """C x S x C: each vector's dual coefficient against each other class."""
     offsets: Tensor
     """C x C: the bias for the row's class against the column's."""
 
 
 class RbfSvm(Classifier):
-    """A class's score is its margin in its worst duel, times a scale fitted to held-out scores.
+    """A class's logit is its least one-vs-one margin, times a scale fitted to held-out margins.
 
-    `SVC.predict` counts the duels won instead. The two differ only if no class wins all its duels, and
-    then the winner of the count is lifted just above the rest.
+    `SVC.predict` counts one-vs-one votes instead. The two differ only if no class beats every other, and
+    then the winner of the vote is lifted just above the rest.
     """
 
     centre: Tensor
@@ -57,42 +57,42 @@ class RbfSvm(Classifier):
         kernel = _kernel(x[sample], x[sample], gamma)
         scale = self._calibrate(kernel, targets[sample], groups[sample])
         if len(sample) == len(x):
-            duels = self._duels(kernel, targets, kernel="precomputed")
+            pairs = self._fit_pairs(kernel, targets, kernel="precomputed")
         else:
             log.warning("rbf-svm is slow on more than %d images. linear-svm is much faster.", KERNEL_ROWS)
-            duels = self._duels(x, targets, kernel="rbf", gamma=gamma)
+            pairs = self._fit_pairs(x, targets, kernel="rbf", gamma=gamma)
 
-        kept, support = duels.support.unique(return_inverse=True)
+        kept, support = pairs.support.unique(return_inverse=True)
         fitted = {"centre": centre, "vectors": x[kept], "gamma": torch.tensor([gamma]), "scale": scale}
-        for name, tensor in (fitted | duels._replace(support=support)._asdict()).items():
+        for name, tensor in (fitted | pairs._replace(support=support)._asdict()).items():
             setattr(self, name, tensor.to(self.get_buffer(name)))
 
     def forward(self, features: Tensor) -> Tensor:
         kernel = _kernel(features - self.centre, self.vectors, self.gamma)
-        return self.scale * _scores(kernel, Duels(self.support, self.coefficients, self.offsets))
+        return self.scale * _margins(kernel, OneVsOne(self.support, self.coefficients, self.offsets))
 
     def _calibrate(self, kernel: Tensor, targets: Tensor, groups: Tensor) -> Tensor:
         fold = grouped_folds(targets, groups, self.options.folds)
-        scores, classes = [], []
+        margins, classes = [], []
         for number in fold.unique():
-            learn = fold != number
-            held = ~learn & (targets[learn] == 1).any(0)[targets.argmax(1)]
-            duels = self._duels(kernel[learn][:, learn], targets[learn], kernel="precomputed")
-            scores += [_scores(chunk, duels) for chunk in kernel[held][:, learn].split(CHUNK)]
+            train = fold != number
+            held = ~train & (targets[train] == 1).any(0)[targets.argmax(1)]
+            pairs = self._fit_pairs(kernel[train][:, train], targets[train], kernel="precomputed")
+            margins += [_margins(chunk, pairs) for chunk in kernel[held][:, train].split(CHUNK)]
             classes.append(targets[held].argmax(1))
-        return softmax_weights(torch.cat(scores)[..., None], torch.cat(classes))
+        return softmax_weights(torch.cat(margins)[..., None], torch.cat(classes))
 
-    def _duels(self, x: Tensor, targets: Tensor, **settings: Any) -> Duels:
+    def _fit_pairs(self, x: Tensor, targets: Tensor, **settings: Any) -> OneVsOne:
         from sklearn.svm import SVC
 
-        duels = _undecided((targets == 1).any(0))
+        pairs = _undecided((targets == 1).any(0))
         present = (targets == 1).any(0).nonzero()[:, 0]
         if len(present) < 2:
-            return duels
+            return pairs
         model = SVC(C=self.options.c, **settings).fit(x.numpy(), targets.argmax(1).numpy())
         sizes = model.n_support_.tolist()
-        support = duels.support.repeat(1, max(sizes))
-        coefficients = duels.coefficients.repeat(1, max(sizes), 1)
+        support = pairs.support.repeat(1, max(sizes))
+        coefficients = pairs.coefficients.repeat(1, max(sizes), 1)
         # A vector's column of `dual_coef_` lists the other classes in order; its size is all that is needed.
         strengths = torch.tensor(model.dual_coef_.T).abs().float().split(sizes)
         for own, rows, strength in zip(
@@ -103,15 +103,15 @@ class RbfSvm(Classifier):
         # With two classes, scikit-learn flips libsvm's sign.
         intercepts = torch.tensor(model.intercept_).float() * (-1 if len(present) == 2 else 1)
         first, second = present[torch.triu_indices(len(present), len(present), 1)]
-        duels.offsets[first, second], duels.offsets[second, first] = intercepts, -intercepts
-        return Duels(support, coefficients, duels.offsets)
+        pairs.offsets[first, second], pairs.offsets[second, first] = intercepts, -intercepts
+        return OneVsOne(support, coefficients, pairs.offsets)
 
 
-def _undecided(present: Tensor) -> Duels:
+def _undecided(present: Tensor) -> OneVsOne:
     """No support vectors yet: a class with images beats each class with none."""
     classes = len(present)
     offsets = IMPOSSIBLE * (present[None].float() - present[:, None].float())
-    return Duels(torch.zeros(classes, 1, dtype=torch.long), torch.zeros(classes, 1, classes), offsets)
+    return OneVsOne(torch.zeros(classes, 1, dtype=torch.long), torch.zeros(classes, 1, classes), offsets)
 
 
 def _kernel(a: Tensor, b: Tensor, gamma: float | Tensor) -> Tensor:
@@ -119,11 +119,11 @@ def _kernel(a: Tensor, b: Tensor, gamma: float | Tensor) -> Tensor:
     return (distances.clamp(min=0) * -gamma).exp()
 
 
-def _scores(kernel: Tensor, duels: Duels) -> Tensor:
-    pull = torch.einsum("ncs,csk->nck", kernel[:, duels.support], duels.coefficients)  # N x C x C
-    margins = pull - pull.transpose(1, 2) + duels.offsets
+def _margins(kernel: Tensor, pairs: OneVsOne) -> Tensor:
+    pull = torch.einsum("ncs,csk->nck", kernel[:, pairs.support], pairs.coefficients)  # N x C x C
+    margins = pull - pull.transpose(1, 2) + pairs.offsets
     order = torch.arange(margins.shape[1], device=margins.device)
-    # libsvm gives a drawn duel to the later class, and a drawn count to the earlier.
+    # libsvm gives a tied pair to the later class, and a tied vote to the earlier.
     wins = ((margins > 0) | ((margins == 0) & (order[:, None] > order))).sum(2)
     winner = wins.argmax(1, keepdim=True) == order
     worst = margins.masked_fill(order[:, None] == order, -IMPOSSIBLE).amin(2)

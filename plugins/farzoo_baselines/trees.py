@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from farzoo.parts import Classifier, Context, Rows, Shapes
-from farzoo_baselines.options import TreeOptions
+from farzoo_baselines import TreeOptions
 from farzoo_baselines.votes import log_shares
 
 

@@ -1,4 +1,4 @@
-"""Scores for the classifiers that count votes."""
+"""Logits for the classifiers that count votes."""
 
 from torch import Tensor
 
@@ -6,5 +6,5 @@ FLOOR = 1e-6
 
 
 def log_shares(shares: Tensor) -> Tensor:
-    """Scores whose softmax gives the shares back, yet are finite for a class with no vote."""
+    """Logits whose softmax gives the shares back, yet are finite for a class with no vote."""
     return (shares + FLOOR).log()

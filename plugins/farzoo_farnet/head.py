@@ -35,7 +35,7 @@ class FarNetHead(Part):
         evidence = self.segment(join_maps(features)).flatten(2).float()  # (8) S: N x C x P
         attention = evidence.softmax(dim=2)  # (9) A: N x C x P
         # A alone has the mean 1/P for every image, so nothing could be learnt from it.
-        # Weighting S by it gives a map whose mean is the attention-pooled S.
+        # Weighting S by it gives a feature map whose mean is the attention-pooled S.
         attended = evidence * attention * evidence.shape[2]  # N x C x P
         if self.excite is None:
             return attended

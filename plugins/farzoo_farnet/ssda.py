@@ -1,4 +1,4 @@
-"""Semi-supervised data augmentation (SSDA): repeat rare labels, and crop where a coarse model sees them."""
+"""Semi-supervised data augmentation (SSDA): repeat rare labels, and crop by heat maps."""
 
 from collections.abc import Callable
 from typing import Any
@@ -41,9 +41,8 @@ class Ssda(Jitter):
     def window(self, draws: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         low, high = self.boxes[rows].unbind(dim=1)
         smallest = ((high - low) / 2).amax(dim=1, keepdim=True).clamp(min=self.options.smallest_crop)
-        half = (smallest + (1 - smallest) * draws[:, 0:1]).expand(
-            -1, 2
-        )  # one zoom for both axes keeps shapes
+        # One zoom for both axes keeps shapes.
+        half = (smallest + (1 - smallest) * draws[:, 0:1]).expand(-1, 2)
         first, last = torch.maximum(high - half, half - 1), torch.minimum(low + half, 1 - half)
         return first + (last - first) * draws[:, 2:4], half
 

@@ -5,16 +5,11 @@ import math
 import torch
 from torch import Tensor
 
-from farzoo.parts import Context, Shapes, Views, warp
-from farzoo_ontobag.options import AffineOptions
+from farzoo.parts import Views, warp
 
 
 class Affine(Views):
     """As in Keras, whose settings the table lists, each axis is zoomed by its own draw."""
-
-    def __init__(self, options: AffineOptions, shapes: Shapes, context: Context) -> None:
-        super().__init__(options, shapes, context)
-        self.output = shapes
 
     def forward(self, images: Tensor, draws: Tensor, rows: Tensor) -> Tensor:
         options, signed = self.options, 2 * draws - 1

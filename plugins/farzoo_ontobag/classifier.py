@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from farzoo.parts import IMPOSSIBLE, Classifier, Context, Rows, Shapes, fit_svms, log, softmax_weights
+from farzoo_ontobag import OntobagOptions
 from farzoo_ontobag.grouping import hierarchy
-from farzoo_ontobag.options import OntobagOptions
 from farzoo_ontobag.rules import RULES
 
 CHUNK = 512

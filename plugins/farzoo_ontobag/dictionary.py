@@ -17,7 +17,7 @@ TOLERANCE = 3e-2
 
 
 def learn_attributes(bags: Tensor, negatives: Tensor, attributes: int, rounds: int, c: float) -> Tensor:
-    """Each attribute's lead over the background, w_k - w_0 in equation 3, as K x (D + 1) with the bias last.
+    """Each attribute's margin over the background, w_k - w_0 in equation 3: K x (D + 1), the bias last.
 
     `bags` is images x windows x D, and `negatives` is windows x D. An unused attribute is all zeros.
     """

@@ -1,6 +1,6 @@
 """Semantic grouping (section 5.1): which classes each node of a taxonomy gathers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -33,7 +33,8 @@ def hierarchy(taxonomy: Taxonomy | None, labels: Sequence[str], present: Sequenc
     for number in trained:
         parents = taxonomy.parents(labels[number]) if taxonomy else ()
         rivals.update([useful[parent] for parent in parents if parent in useful] or [classes[number]])
-    return Hierarchy(_masks(groups, len(labels)), torch.tensor([group in rivals for group in groups]))
+    covers = torch.tensor([[number in group for number in range(len(labels))] for group in groups])
+    return Hierarchy(covers, torch.tensor([group in rivals for group in groups]))
 
 
 def contrasts(taxonomy: Taxonomy | None, labels: Sequence[str]) -> list[tuple[Group, Group]]:
@@ -59,8 +60,3 @@ def _below(taxonomy: Taxonomy | None, labels: Sequence[str]) -> dict[str, Group]
         return {}
     rows = zip(taxonomy.nodes, taxonomy.covers(labels), strict=True)
     return {node: frozenset(row.nonzero()[0].tolist()) for node, row in rows}
-
-
-def _masks(groups: Iterable[Group], classes: int) -> Tensor:
-    rows = [[number in group for number in range(classes)] for group in groups]
-    return torch.tensor(rows, dtype=torch.bool).reshape(-1, classes)

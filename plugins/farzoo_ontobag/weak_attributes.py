@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from farzoo.parts import Context, Part, Rows, Shapes, progress
+from farzoo_ontobag import WeakAttributesOptions
 from farzoo_ontobag.dictionary import learn_attributes
 from farzoo_ontobag.grouping import Group, contrasts
-from farzoo_ontobag.options import WeakAttributesOptions
 
 CHUNK = 32
 BASIS_WINDOWS = 4096
@@ -16,9 +16,9 @@ NEGATIVE_WINDOWS = 1000
 
 
 class WeakAttributes(Part):
-    """A window is a region's average of every map, so the backbone runs only once for each image.
+    """A window is a region's average of every feature map, so the backbone runs only once for each image.
 
-    The responses are centred and scaled to unit length, so beside the pooled maps they count as one more.
+    The responses are centred and scaled to unit length, to weigh as much as one pooled feature map.
     """
 
     centre: Tensor
@@ -65,10 +65,8 @@ class WeakAttributes(Part):
                     )
                 advance(1)
         totals = [_respond(chunk, attributes).sum(0) for chunk in windows.split(CHUNK)]
-        self.attributes, self.typical = (
-            attributes.to(device),
-            (torch.stack(totals).sum(0) / len(rows)).to(device),
-        )
+        self.attributes = attributes.to(device)
+        self.typical = (torch.stack(totals).sum(0) / len(rows)).to(device)
 
     def forward(self, maps: list[Tensor]) -> Tensor:
         with torch.autocast("cpu" if self.centre.is_meta else self.centre.device.type, enabled=False):
@@ -93,7 +91,7 @@ def _respond(windows: Tensor, attributes: Tensor) -> Tensor:
 
 
 def _windows(maps: list[Tensor], grid: int) -> Tensor:
-    """The averages over the same regions of the image in every map, whatever its size: N x grid^2 x D."""
+    """The averages over the same regions of the image in feature maps of any size: N x grid^2 x D."""
     averages = []
     for one in maps:
         down, across = (_spans(cells, grid, one.device) for cells in one.shape[2:])
@@ -105,10 +103,8 @@ def _windows(maps: list[Tensor], grid: int) -> Tensor:
 def _spans(cells: int, grid: int, device: torch.device) -> Tensor:
     """The share of each window that lies in each cell of one axis, grid x cells."""
     stride = cells / (grid + 1)
-    starts, edges = (
-        torch.arange(grid, device=device)[:, None] * stride,
-        torch.arange(cells + 1, device=device),
-    )
+    starts = torch.arange(grid, device=device)[:, None] * stride
+    edges = torch.arange(cells + 1, device=device)
     passed = ((edges - starts) / (2 * stride)).clamp(0, 1)
     return passed[:, 1:] - passed[:, :-1]
 

@@ -1,4 +1,4 @@
-"""Augmentation that by default keeps the whole image in view, since a defect may lie at its very edge."""
+"""Flip, scale and colour-jitter augmentation. By default it crops nothing: a defect may lie at the edge."""
 
 from collections.abc import Callable
 
@@ -13,11 +13,10 @@ _CHANGES_ALLOWED = {"auto": 0, "none": 0, "horizontal": 1, "both": 2, "all": 3}
 
 class Jitter(Views):
     allowed: Tensor
-    """For each of CHANGES."""
+    """Whether each of CHANGES may be applied."""
 
     def __init__(self, options: JitterOptions, shapes: Shapes, context: Context) -> None:
         super().__init__(options, shapes, context)
-        self.output = shapes
         most = 3 if shapes[0][1] == shapes[0][2] else 2
         self.register_buffer("allowed", torch.arange(3) < min(most, _CHANGES_ALLOWED[options.flips]))
 

@@ -9,9 +9,9 @@ from farzoo_standard import LabelAttentionOptions
 
 
 class Attention(nn.Module):
-    """Gives each label's evidence at each of the last map's P positions, N x C x P.
+    """Gives each label's evidence at each of the last feature map's P positions, N x C x P.
 
-    Its mean over them is the label's logit: the attention-pooled scores, plus a linear layer on the mean.
+    Its mean over them is the label's logit: the attention-pooled evidence, plus a linear layer on the mean.
     """
 
     def __init__(self, options: LabelAttentionOptions, shapes: Shapes, labels: int) -> None:
@@ -40,7 +40,7 @@ class Attention(nn.Module):
 
 
 class LabelAttention(Part):
-    """Scores each label where it chooses to look, so that a small defect is not averaged away."""
+    """Pools each label's evidence by its own attention, so that a small defect is not averaged away."""
 
     def __init__(self, options: LabelAttentionOptions, shapes: Shapes, context: Context) -> None:
         super().__init__(options, shapes, context)

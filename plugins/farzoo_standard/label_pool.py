@@ -1,4 +1,4 @@
-"""FAR-Net's last step: the average of each label's features."""
+"""Average pooling of each label's features into its logit, which is also FAR-Net's last step."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from farzoo_standard import LabelPoolOptions
 
 
 class LabelPool(Classifier):
-    """The paper has no scale or bias, but LFA's maps are never negative, so it could never say "absent"."""
+    """FAR-Net's paper has no scale or bias, but its features are never negative, so no logit could be."""
 
     def __init__(self, options: LabelPoolOptions, shapes: Shapes, context: Context) -> None:
         super().__init__(options, shapes, context)
@@ -23,6 +23,6 @@ class LabelPool(Classifier):
     def loss(
         self, features: Tensor, targets: Tensor, criterion: Callable[[Tensor, Tensor], Tensor]
     ) -> Tensor:
-        # Trained on their mean, the quickest to learn would leave the others only its mistakes.
+        # With one loss on the mean, the member that trains fastest would leave the others its residuals.
         alone = features.split(1, dim=2) if self.options.apart else [features]
         return torch.stack([criterion(self(one), targets) for one in alone]).mean()

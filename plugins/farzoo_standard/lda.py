@@ -13,7 +13,7 @@ _SPREAD_OF_LOGITS = 3.0
 class Lda(Classifier):
     """Each class is a Gaussian, and all share one covariance.
 
-    Augmented views teach that covariance what may vary within a class, so each one adds accuracy.
+    The covariance is shrunk towards the identity. Augmentation improves its estimate.
     """
 
     weight: Tensor
@@ -38,7 +38,7 @@ class Lda(Classifier):
         means = self._towards_kin(present) @ means
         weight = torch.cholesky_solve(means.T, torch.linalg.cholesky(covariance)).T
         bias = -(weight * means).sum(1) / 2
-        # In many dimensions the Gaussians are far too sure. Calibration finds the exact scale from here.
+        # In many dimensions the Gaussians are overconfident. Calibration finds the exact scale from here.
         logits = (x @ weight.T + bias)[:, present]
         scale = _SPREAD_OF_LOGITS / float(
             (logits - logits.mean(1, keepdim=True)).square().mean().sqrt() + 1e-9

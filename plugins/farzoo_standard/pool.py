@@ -1,4 +1,4 @@
-"""Global average pooling, and the fusion of several maps."""
+"""Global average pooling, and the fusion of several feature maps."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ CHUNK = 64
 
 
 class Pool(Part):
-    """Averages each map. Normalising gives each member of an ensemble an equal say, whatever its scale."""
+    """Averages each feature map. L2 normalisation weighs an ensemble's members equally, at any scale."""
 
     centre: Tensor
 

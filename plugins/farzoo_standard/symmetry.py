@@ -1,4 +1,4 @@
-"""Finds the mirrorings and turns that leave a set's labels true, by asking the model so far."""
+"""The symmetry test: which flips and rotations preserve a data set's labels, by the current model."""
 
 from collections.abc import Callable
 
@@ -19,9 +19,9 @@ _LABELS_KEEP_ON_AVERAGE = 0.8
 
 
 def safe_changes(heat_maps: Callable[[Tensor], Tensor], images: Rows, targets: Tensor) -> list[bool]:
-    """For each of CHANGES, whether every label's images keep their lead over the other images.
+    """For each of CHANGES, whether every label keeps its gap: its mean heat on positives, less on negatives.
 
-    A label that names a direction loses all of its lead. Photos that are always upright lose some on average.
+    A label that names a direction loses all of its gap. Photos that are always upright lose some on average.
     """
     rows = _examples(targets)
     present, absent = (targets[rows] == 1).float(), (targets[rows] == 0).float()
@@ -30,17 +30,17 @@ def safe_changes(heat_maps: Callable[[Tensor], Tensor], images: Rows, targets: T
 
     with progress("Trying mirrorings", (1 + len(changes)) * len(rows)) as advance:
 
-        def lead(change: Callable[[Tensor], Tensor]) -> Tensor:
+        def gap(change: Callable[[Tensor], Tensor]) -> Tensor:
             evidence = []
             for batch in rows.split(_BATCH):
                 evidence.append(heat_maps(change(images[batch])).mean(dim=(2, 3)).cpu())
                 advance(len(batch))
-            scores = torch.cat(evidence)
-            return (scores * present).sum(0) / present.sum(0) - (scores * absent).sum(0) / absent.sum(0)
+            heat = torch.cat(evidence)
+            return (heat * present).sum(0) / present.sum(0) - (heat * absent).sum(0) / absent.sum(0)
 
-        plain = lead(lambda images: images)
-        learnt = plain > 0  # false too for a label with no example, whose lead is not a number
-        kept = [(lead(change) / plain)[learnt].clamp(max=1) for change in changes]
+        plain = gap(lambda images: images)
+        learnt = plain > 0  # false too for a label with no example, whose gap is not a number
+        kept = [(gap(change) / plain)[learnt].clamp(max=1) for change in changes]
     safe = [
         bool(len(share) and share.min() >= _EACH_LABEL_KEEPS and share.mean() >= _LABELS_KEEP_ON_AVERAGE)
         for share in kept

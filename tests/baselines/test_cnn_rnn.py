@@ -5,8 +5,8 @@ import torch
 from torch.nn import functional
 
 from farzoo.parts import Context
+from farzoo_baselines import CnnRnnOptions
 from farzoo_baselines.cnn_rnn import CnnRnn
-from farzoo_baselines.options import CnnRnnOptions
 
 
 def build(counts, task="multi-label", **options):

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from farzoo.parts import Context
+from farzoo_baselines import LinearOptions
 from farzoo_baselines.linear import Linear
-from farzoo_baselines.options import LinearOptions
 
 
 def start(task, counts):

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
+from farzoo_baselines import LinearSvmOptions
 from farzoo_baselines.linear_svm import FlatSvm
-from farzoo_baselines.options import LinearSvmOptions
 
 
 def test_its_confidence_matches_its_accuracy_on_new_images(blobs, fitted):

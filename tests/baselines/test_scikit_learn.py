@@ -7,7 +7,15 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from torch.nn import functional
 
-from farzoo_baselines import options, rbf_svm
+from farzoo_baselines import (
+    ForestOptions,
+    KnnOptions,
+    LinearSvmOptions,
+    NaiveBayesOptions,
+    RbfSvmOptions,
+    TreeOptions,
+    rbf_svm,
+)
 from farzoo_baselines.knn import NearestNeighbours
 from farzoo_baselines.linear_svm import FlatSvm
 from farzoo_baselines.naive_bayes import NaiveBayes
@@ -15,24 +23,22 @@ from farzoo_baselines.rbf_svm import RbfSvm
 from farzoo_baselines.trees import DecisionTree, RandomForest
 
 PAIRS = {
-    "knn": (NearestNeighbours, options.KnnOptions(), KNeighborsClassifier()),
-    "gaussian-nb": (NaiveBayes, options.NaiveBayesOptions(), GaussianNB()),
-    "rbf-svm": (RbfSvm, options.RbfSvmOptions(), SVC()),
-    "decision-tree": (DecisionTree, options.TreeOptions(), DecisionTreeClassifier(random_state=0)),
+    "knn": (NearestNeighbours, KnnOptions(), KNeighborsClassifier()),
+    "gaussian-nb": (NaiveBayes, NaiveBayesOptions(), GaussianNB()),
+    "rbf-svm": (RbfSvm, RbfSvmOptions(), SVC()),
+    "decision-tree": (DecisionTree, TreeOptions(), DecisionTreeClassifier(random_state=0)),
     "random-forest": (
         RandomForest,
-        options.ForestOptions(trees=10),
+        ForestOptions(trees=10),
         RandomForestClassifier(10, random_state=0),
     ),
     "shallow forest": (
         RandomForest,
-        options.ForestOptions(trees=5, max_depth=3, min_leaf=2),
+        ForestOptions(trees=5, max_depth=3, min_leaf=2),
         RandomForestClassifier(5, max_depth=3, min_samples_leaf=2, random_state=0),
     ),
 }
-PARTS = {name: pair[:2] for name, pair in PAIRS.items()} | {
-    "linear-svm": (FlatSvm, options.LinearSvmOptions())
-}
+PARTS = {name: pair[:2] for name, pair in PAIRS.items()} | {"linear-svm": (FlatSvm, LinearSvmOptions())}
 
 
 @pytest.mark.parametrize("name", PAIRS)
@@ -51,20 +57,20 @@ def test_the_saved_tensors_predict_as_scikit_learn_does(blobs, fitted, name, cou
 def test_rbf_svm_is_the_same_when_the_kernel_is_too_large_to_hold(blobs, fitted, monkeypatch):
     x, targets, unseen, _ = blobs((20, 20, 20), spread=0.4)
     monkeypatch.setattr(rbf_svm, "KERNEL_ROWS", 30)
-    scores = fitted(RbfSvm, options.RbfSvmOptions(c=3), x, targets)(unseen)
+    scores = fitted(RbfSvm, RbfSvmOptions(c=3), x, targets)(unseen)
     assert scores.argmax(1).tolist() == SVC(C=3).fit(x, targets.argmax(1)).predict(unseen).tolist()
 
 
 def test_rbf_svms_confidence_matches_its_accuracy(blobs, fitted):
     x, targets, unseen, truth = blobs((150, 150, 150, 150), spread=0.5, more=2000)
-    confidence, guess = fitted(RbfSvm, options.RbfSvmOptions(), x, targets)(unseen).softmax(1).max(1)
+    confidence, guess = fitted(RbfSvm, RbfSvmOptions(), x, targets)(unseen).softmax(1).max(1)
     assert float(confidence.mean()) == pytest.approx(float((guess == truth).float().mean()), abs=0.05)
 
 
 def test_a_tree_tells_adjacent_floats_apart(fitted):
     low = torch.tensor(1000.0).nextafter(torch.tensor(2000.0))
     x = torch.stack([low, low.nextafter(torch.tensor(2000.0))])[:, None]
-    assert fitted(DecisionTree, options.TreeOptions(), x, torch.eye(2))(x).argmax(1).tolist() == [0, 1]
+    assert fitted(DecisionTree, TreeOptions(), x, torch.eye(2))(x).argmax(1).tolist() == [0, 1]
 
 
 @pytest.mark.filterwarnings("ignore:The number of unique classes")

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from farzoo.parts import Context
+from farzoo_ontobag import AffineOptions
 from farzoo_ontobag.affine import Affine
-from farzoo_ontobag.options import AffineOptions
 
 IMAGES = torch.arange(3 * 10 * 20).remainder(251).view(1, 3, 10, 20).to(torch.uint8)
 

@@ -5,9 +5,9 @@ import torch
 from torch.nn import functional
 
 from farzoo.parts import Context, Taxonomy
+from farzoo_ontobag import OntobagOptions
 from farzoo_ontobag.classifier import Ontobag
 from farzoo_ontobag.grouping import hierarchy
-from farzoo_ontobag.options import OntobagOptions
 from farzoo_ontobag.rules import RULES
 
 LABELS = ("oak", "pine", "rye", "wheat", "sea")

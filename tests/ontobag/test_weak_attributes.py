@@ -3,8 +3,8 @@ import torch
 from torch.nn import functional
 
 from farzoo.parts import Context, Taxonomy, fit_svms
+from farzoo_ontobag import WeakAttributesOptions
 from farzoo_ontobag.grouping import contrasts
-from farzoo_ontobag.options import WeakAttributesOptions
 from farzoo_ontobag.weak_attributes import WeakAttributes
 
 LABELS = ("oak", "pine", "sea", "tree")
