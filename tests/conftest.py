@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from farzoo.reports import drawing as report
+from farzoo.reports import drawing
 from tiny import draw_classes, draw_defects
 
 
@@ -17,11 +17,21 @@ def own_folders(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def no_reports():
-    """A report takes longer than a tiny run. Gives the real function, for the tests that want one."""
+    """A report takes far longer than a tiny run, so this process draws one only for a test that asks.
+
+    Wherever one is drawn, in a subprocess too, a failure is an error. Gives the function that it replaces.
+    """
     with pytest.MonkeyPatch.context() as patch:
-        real = report.attempt
-        patch.setattr(report, "attempt", lambda draw: None)
+        real = drawing.attempt
+        patch.setenv("FARZOO_STRICT_REPORTS", "1")
+        patch.setattr(drawing, "attempt", lambda draw: None)
         yield real
+
+
+@pytest.fixture
+def reports(no_reports, monkeypatch):
+    """Reports are drawn, as they are for a user."""
+    monkeypatch.setattr(drawing, "attempt", no_reports)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import combinations
 
 import numpy as np
 from PIL import Image
@@ -11,6 +12,7 @@ from farzoo.registry.tables import as_settings
 
 COLOURS = {"blue": (30, 30, 230), "green": (30, 230, 30), "red": (230, 30, 30)}
 NETWORK = {"part": "timm", "name": "test_resnet", "pretrained": False}
+TAXONOMY = "child,parent\nblue,cold\ngreen,cold\ncold,colour\nred,colour\n"
 
 
 def picture(random, labels, size=48):
@@ -40,7 +42,21 @@ def draw_classes(folder, each=15):
         (folder / label).mkdir()
         for index in range(each):
             picture(random, [label]).save(folder / label / f"{index}.png")
-    (folder / "taxonomy.csv").write_text("child,parent\nblue,cold\ngreen,cold\ncold,colour\nred,colour\n")
+    (folder / "taxonomy.csv").write_text(TAXONOMY)
+    return folder
+
+
+def draw_balanced(folder, task, train=48, val=12, test=30):
+    """With given splits, in each of which all labels are equally common."""
+    random, lines = np.random.default_rng(0), ["image,labels,split"]
+    kinds = [*combinations(COLOURS, 1), *(combinations(COLOURS, 2) if task == "multi-label" else ())]
+    for index, split in enumerate(["train"] * train + ["val"] * val + ["test"] * test):
+        labels = kinds[index % len(kinds)]
+        picture(random, labels).save(folder / f"{index:03}.png")
+        lines.append(f"{index:03}.png,{';'.join(labels)},{split}")
+    (folder / "labels.csv").write_text("\n".join(lines))
+    if task == "single-label":
+        (folder / "taxonomy.csv").write_text(TAXONOMY)
     return folder
 
 

@@ -1,5 +1,6 @@
 """Draws the reports of `train`, `eval` and `compare`. A report that fails costs nothing but itself."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -40,9 +41,14 @@ def report_comparison(
 
 
 def attempt(draw: Callable[[], None]) -> None:
-    """`draw` does its own importing, so that a broken matplotlib is caught here too."""
+    """Turns a failure into a warning, unless FARZOO_STRICT_REPORTS is set, as it is in our tests.
+
+    `draw` does its own importing, so that a broken matplotlib is caught here too.
+    """
     try:
         draw()
     except Exception as error:
+        if os.environ.get("FARZOO_STRICT_REPORTS"):
+            raise
         log.warning(f"The report could not be drawn ({type(error).__name__}: {error}). All else is saved.")
         log.debug("The report's traceback:", exc_info=True)

@@ -4,22 +4,22 @@ import numpy as np
 import pytest
 
 import farzoo
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.table import ImageTable
 from farzoo.evaluation.results import Results
 from farzoo.inference.decision import Decision
 from farzoo.inference.record import Record
 from farzoo.registry.resolve import resolve_recipe
-from farzoo.reports import drawing as report
+from farzoo.reports import drawing
 from tiny import draw_defects, shrunk
 
 ODD_NAMES = {"blue": "裂果", "green": "_$a^$ <b>x</b>", "red": "../up"}
 
 
 @pytest.fixture(scope="module", autouse=True)
-def reports(no_reports):
+def module_reports(no_reports):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(report, "attempt", no_reports)
+        patch.setattr(drawing, "attempt", no_reports)
         yield
 
 
@@ -42,7 +42,7 @@ def odd_data(tmp_path_factory):
 def farnet(odd_data, no_reports, tmp_path_factory):
     """A run with its report, on labels that look like markup, mathematics and paths."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(report, "attempt", no_reports)
+        patch.setattr(drawing, "attempt", no_reports)
         patch.setenv("FARZOO_CACHE", str(tmp_path_factory.mktemp("cache")))
         out = tmp_path_factory.mktemp("farnet") / "run"
         return farzoo.train(

@@ -34,6 +34,7 @@ def test_a_failure_in_drawing_leaves_the_model(defects, monkeypatch, caplog, fai
         raise failure
 
     monkeypatch.setattr(plots, "curves", fail)
+    monkeypatch.delenv("FARZOO_STRICT_REPORTS")
     flags = as_flags(shrunk("fast"))
     run("train", "fast", "--data", defects, "--out", "run", *flags, code=0 if failure is MemoryError else 130)
     assert ("The report could not be drawn" in caplog.text) == (failure is MemoryError)
