@@ -13,12 +13,19 @@ from farzoo.evaluation.intervals import Scored
 from farzoo.model.runtime import Runtime
 from farzoo.model.storage import read_model
 from farzoo.registry.catalog import catalog
-from tiny import shrunk
+from farzoo.registry.resolve import check_task, resolve_recipe
+from farzoo.registry.tables import has_variant
+from tiny import draw_balanced, shrunk
 
 HEADS, RELATIONS, CLASSIFIERS = (
     {name: entry.value for name, entry in catalog().of_kind(kind).items()}
     for kind in ("head", "relation", "classifier")
 )
+HEADLINE = {"multi-label": "map", "single-label": "accuracy"}
+LEARNT = 0.8
+"""By chance, mAP is about 0.55 and accuracy 0.33."""
+EPOCHS = {"jujube-farnet-paper": 7, "jujube-vgg16": 20}
+"""For each stage, if not 5. These recipes' small learning rates are meant for pretrained weights."""
 
 
 def check_saved_model(run, data):
@@ -35,10 +42,52 @@ def check_saved_model(run, data):
     assert (probabilities.shape, novelty.shape) == ((2, 3), (2,))
 
 
-@pytest.mark.parametrize("recipe", catalog().of_kind("recipe"))
-def test_recipe(recipe, defects, classes):
-    data = classes if recipe.startswith("forest") else defects
-    check_saved_model(farzoo.train(recipe, data, settings=shrunk(recipe), device="cpu"), data)
+def serves(recipe, many_classes, task):
+    if many_classes and (task != "single-label" or not has_variant(recipe)):
+        return False
+    try:
+        check_task(resolve_recipe(recipe, {"many_classes": many_classes}), task)
+    except FarzooError:
+        return False
+    return True
+
+
+USES = [use for use in product(catalog().of_kind("recipe"), (False, True), HEADLINE) if serves(*use)]
+
+
+@pytest.fixture(scope="module")
+def balanced(tmp_path_factory):
+    """For each task, data with every label equally often in each split."""
+    return {task: draw_balanced(tmp_path_factory.mktemp(task), task) for task in HEADLINE}
+
+
+def he_initialise(convolution):
+    """Stands in for AlexNet's pretrained weights. With no norms, PyTorch's default lets the signal vanish."""
+    torch.nn.init.kaiming_normal_(convolution.weight)
+    torch.nn.init.zeros_(convolution.bias)
+
+
+def train_briefly(recipe, many_classes, data, seed=0):
+    """With the recipe's own stages, optimiser, learning rates and augmentation, but small batches."""
+    settings = shrunk(recipe, many_classes=many_classes)
+    for stage in resolve_recipe(recipe, {"many_classes": many_classes}).stages:
+        settings |= {f"stages.{stage}.epochs": EPOCHS.get(recipe, 5), f"stages.{stage}.batch_size": 6}
+    with pytest.MonkeyPatch.context() as patch:
+        if recipe == "jujube-alexnet":
+            patch.setattr(torch.nn.Conv2d, "reset_parameters", he_initialise)
+        return farzoo.train(recipe, data, settings=settings, seed=seed, device="cpu", report=False)
+
+
+def test_no_recipe_is_left_out():
+    assert {recipe for recipe, _, _ in USES} == set(catalog().of_kind("recipe"))
+
+
+@pytest.mark.parametrize(("recipe", "many_classes", "task"), USES)
+def test_recipe_learns(recipe, many_classes, task, balanced):
+    run = train_briefly(recipe, many_classes, balanced[task])
+    assert (run.metrics["task"], run.metrics["images"]) == (task, 30)
+    assert run.metrics["metrics"][HEADLINE[task]] >= LEARNT
+    check_saved_model(run, balanced[task])
 
 
 def fits(head, relation, classifier):
@@ -57,7 +106,7 @@ def train_pairing(head, relation, classifier, data):
         classifier.part = "{classifier}"
         stages.all = {{ learn = ["head", "relation", "classifier"], epochs = 1 }}
     """)
-    return farzoo.train("pairing.toml", data, device="cpu")
+    return farzoo.train("pairing.toml", data, device="cpu", report=False)
 
 
 PAIRINGS = list(product(HEADS, [None, *RELATIONS], CLASSIFIERS))
