@@ -13,7 +13,8 @@ from PIL import Image
 
 from farzoo import checksum
 from farzoo.data.fingerprints import Digests
-from farzoo.data.images import ImageError, InputSpec, decode_all, find_images
+from farzoo.data.images import ImageError, InputSpec, decode_all
+from farzoo.data.walk import find_images
 from farzoo.errors import FarzooError, require_extra
 from farzoo.files import atomic_write
 from farzoo.inference.exported import DIGESTS_KEY, SUFFIX, is_exported

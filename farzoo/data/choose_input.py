@@ -22,8 +22,8 @@ _NEAR_ENOUGH = 0.85
 _HEADERS_SAMPLED = 2000
 _MOST_8_BIT_IMAGES = 64
 _LEAST_IMAGES, _PIXEL_BUDGET = 32, 100_000_000
-_ODD_SPANS_BELOW, _ODD_SPANS_ABOVE = 1, 3
-"""An extreme is odd if it lies further outside the usual extremes than this many times their span."""
+_OUTLIER_SPANS_BELOW, _OUTLIER_SPANS_ABOVE = 1, 3
+"""A value is an outlier if it lies further outside the usual extremes than this many times their span."""
 _USUAL_LEVEL = 0.25
 _LEAST_GAMMA = 0.4
 
@@ -63,8 +63,8 @@ def choose_input_spec(
     return InputSpec(
         height=height,
         width=width,
-        trained_sides=_usual_and_large([round(side) for side in sides]),
-        ground_sides=_usual_and_large(ground) if 2 * len(ground) > len(sides) else None,
+        trained_sides=_median_and_95th([round(side) for side in sides]),
+        ground_sides=_median_and_95th(ground) if 2 * len(ground) > len(sides) else None,
         **_value_fields(table, headers),
     )
 
@@ -77,8 +77,8 @@ def _header(path: Path) -> _Header | None:
         return None  # reading all the images reports it
 
 
-def _usual_and_large(sides: list[Any]) -> tuple[Any, Any] | None:
-    # The large ones count, or a set of mixed sizes would send its own kind to review.
+def _median_and_95th(sides: list[Any]) -> tuple[Any, Any] | None:
+    # With the median alone, a model trained on mixed sizes would send its own large images to review.
     sides = sorted(sides)
     return (sides[len(sides) // 2], sides[int(len(sides) * 0.95)]) if sides else None
 
@@ -102,7 +102,7 @@ def _usual_shape(sizes: Sequence[tuple[int, int]], side: int, max_enlargement: f
 
 
 def _value_fields(table: ImageTable, headers: dict[int, _Header]) -> dict[str, Any]:
-    """The fields of `Decoding` that tell of the images' values."""
+    """The fields of `InputSpec` that give the value range, gamma and brightness."""
     rows = _rows_to_measure(table, headers)
     measured = zip(rows, map_in_threads(_statistics, table.paths[rows]), strict=True)
     found = {row: statistics for row, statistics in measured if statistics}
@@ -124,7 +124,7 @@ def _value_fields(table: ImageTable, headers: dict[int, _Header]) -> dict[str, A
 
 
 def _rows_to_measure(table: ImageTable, headers: dict[int, _Header]) -> list[int]:
-    """Some deep and some 8-bit images, each of every label."""
+    """A stratified subset of the images with more than 8 bits, and another of the 8-bit ones."""
     chosen = []
     for deep, most in ((True, len(headers)), (False, _MOST_8_BIT_IMAGES)):
         if rows := [row for row, header in headers.items() if header.deep == deep]:
@@ -154,15 +154,15 @@ def _statistics(path: Path) -> _Statistics | None:
 def _extremes(
     lows: NDArray[np.float64], highs: NDArray[np.float64], present: NDArray[np.bool_]
 ) -> tuple[float, float]:
-    """The lowest and highest value that is not odd. What is usual for any label, such as snow, is not."""
+    """The minimum and maximum without outliers. What is usual for any label, such as snow, is no outlier."""
     groups = [rows for rows in (*present.T, ~present.any(axis=1)) if rows.any()]
     low = min(np.quantile(lows[rows], 0.25, method="nearest") for rows in groups)
     high = max(np.quantile(highs[rows], 0.75, method="nearest") for rows in groups)
-    # Measured from 0 too, or any change of exposure would be odd among images of little contrast.
+    # Measured from 0 too, or any change of exposure would be an outlier at low contrast.
     span = max(high - low, abs(high))
     return (
-        float(lows[lows >= low - _ODD_SPANS_BELOW * span].min()),
-        float(highs[highs <= high + _ODD_SPANS_ABOVE * span].max()),
+        float(lows[lows >= low - _OUTLIER_SPANS_BELOW * span].min()),
+        float(highs[highs <= high + _OUTLIER_SPANS_ABOVE * span].max()),
     )
 
 

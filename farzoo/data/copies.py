@@ -1,7 +1,7 @@
 """Finds copies of one photo: saved again, resized, flipped or turned.
 
-Thumbnails propose a pair, and the two files prove it at full resolution. Different parts under a fixed camera
-can have the same thumbnail, and a copy is left out of a test.
+Nearest neighbours among the thumbnails are candidates, which are then verified at full resolution: different
+parts under a fixed camera can have the same thumbnail, and a copy is left out of a test.
 """
 
 import io
@@ -13,13 +13,14 @@ from PIL import Image, JpegImagePlugin
 
 from farzoo.data.fingerprints import THUMBNAIL_SIDE, Fingerprints, file_digest, short_digest
 from farzoo.data.formats import ImageError, open_image
-from farzoo.data.images import InputSpec, to_rgb
+from farzoo.data.images import to_rgb
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.neighbours import distinct_neighbours
 from farzoo.data.threads import map_in_threads
 
 _TURNS = (None, *Image.Transpose)
-_PROPOSALS = 2
-"""For each image. A proof decodes two files."""
+_CANDIDATES = 2
+"""The most pairs to verify for each image, since each decodes two files."""
 _THUMBNAIL_ERROR = 4
 """The most that saving and resizing change a thumbnail, as the RMS in grey levels."""
 
@@ -27,21 +28,21 @@ _THUMBNAIL_ERROR = 4
 def find_copies(fingerprints: Fingerprints, spec: InputSpec) -> NDArray[np.int64]:
     """Pairs of rows, from fingerprints of different files."""
     near = distinct_neighbours(_invariants(fingerprints.thumbnails), np.arange(len(fingerprints)))
-    proposed, left = [], np.full(len(fingerprints), _PROPOSALS)
+    candidates, left = [], np.full(len(fingerprints), _CANDIDATES)
     for place in near.distances.argsort(kind="stable")[: (near.distances <= _THUMBNAIL_ERROR).sum()]:
         if left[near.pairs[place]].max() > 0:
             left[near.pairs[place]] -= 1
-            proposed.append(place)
+            candidates.append(place)
 
     def is_proven(place: int) -> bool:
         has_look_alikes = near.background[place] < 2 * _THUMBNAIL_ERROR
         return _are_copies(fingerprints.take(near.pairs[place]), spec, has_look_alikes)
 
-    return near.pairs[proposed][list(map_in_threads(is_proven, proposed))].reshape(-1, 2)
+    return near.pairs[candidates][list(map_in_threads(is_proven, candidates))].reshape(-1, 2)
 
 
 def _invariants(thumbnails: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Points that flips and turns leave in place, no further apart than the thumbnails' RMS difference."""
+    """DCT magnitudes, invariant to flips and turns. Their distance is at most the thumbnails' RMS error."""
     side = THUMBNAIL_SIDE
     cosines = np.cos(np.pi / side * np.outer(np.arange(12), np.arange(side) + 0.5)).astype(np.float32)
     cosines /= np.linalg.norm(cosines, axis=1, keepdims=True)

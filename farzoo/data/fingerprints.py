@@ -104,7 +104,7 @@ def thumbnail(image: Image.Image) -> NDArray[np.uint8]:
 
 
 def sift_keypoints(image: Image.Image, most: int) -> NDArray[np.void]:
-    """The strongest SIFT keypoints of a small copy, with RootSIFT descriptors that a mirror leaves alone."""
+    """The strongest SIFT keypoints of a downscaled image, with mirror-invariant RootSIFT descriptors."""
     import cv2
 
     scale = min(1.5, _KEYPOINT_SIDE / (image.width * image.height) ** 0.5)

@@ -197,13 +197,12 @@ def _open_tiff(file: BinaryIO) -> Opened:
     import tifffile
 
     page, mask = main_page(tifffile.TiffFile(file, name="image"))
-    _check_size(page.imagewidth, page.imagelength)
+    size = page.imagewidth, page.imagelength
+    _check_size(*size)
     colours = {_TIFF_RGB: 3, _TIFF_CMYK: 4}.get(page.photometric, 1)
     has_alpha = page.samplesperpixel == colours + 1 and tuple(page.extrasamples) in _TIFF_ALPHAS
     bands = f"a TIFF with {page.samplesperpixel} bands; save the bands that matter as a grey or RGB image"
-    if page.samplesperpixel > 3 and page.samplesperpixel != colours and not has_alpha:
-        raise ImageError(bands)
-    if page.samplesperpixel == 2 and not has_alpha:
+    if page.samplesperpixel not in (1, 3, colours) and not has_alpha:
         raise ImageError(bands)
     nodata = parse_nodata(page.tags.valueof(_GDAL_NODATA))
     # On a map, transparency marks where nothing was surveyed. Elsewhere it is a cut-out's background.
@@ -226,9 +225,7 @@ def _open_tiff(file: BinaryIO) -> Opened:
 
     if page.photometric in (_TIFF_GREY, _TIFF_RGB) and page.bitspersample >= 8:
         orientation = int(page.tags.valueof("Orientation", 1))
-        opened = Opened(
-            (page.imagewidth, page.imagelength), orientation, "", page.dtype != np.uint8, None, read
-        )
+        opened = Opened(size, orientation, deep=page.dtype != np.uint8, read_samples=read)
     elif page.bitspersample > 8 or page.is_subifd:
         raise ImageError("a TIFF that is deep or nested, and neither grey nor RGB; save it as one of those")
     else:

@@ -1,4 +1,4 @@
-"""Which images show one object: stated groups, joined by copies and by shots that are found."""
+"""Groups the images of one object, against leakage: stated groups, duplicates and near-duplicate shots."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from farzoo.data.copies import find_copies
 from farzoo.data.fingerprints import Fingerprints
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.shots import find_shots
 from farzoo.data.table import ImageTable
 
@@ -16,9 +16,9 @@ Rows = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 _TO_REPORT = 6
-"""Keypoints that agree. Grouping by mistake costs little, so it takes fewer than telling of a leak does."""
+"""The RANSAC inliers needed to report a leak. Grouping takes fewer, since a mistake there costs little."""
 _LARGEST_SHARE, _ALWAYS_ALLOWED = 0.6, 8
-"""Of one label's images in a found group. More are likelier one product than one object."""
+"""Caps one label's images in a detected group: a larger one is likelier a product than one object."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Matches:
     copies: Rows
     """For each image, the first row among its copies: its own if it has none."""
     shots: Rows
-    """Pairs of rows that seem to show one object, the surest first."""
+    """Pairs of rows that seem to show one object, the strongest match first."""
     strengths: NDArray[np.float64]
 
     def copies_of(self, known: Flags) -> Flags:
@@ -40,32 +40,32 @@ class Matches:
         return np.isin(self.copies, self.copies[pairs[known[pairs].any(axis=1)]]) & ~known
 
     def shots_among(self, rows: Rows) -> Rows:
-        """The pairs of shots of which both are among these images, as places in `rows`."""
+        """The pairs of shots of which both are among these images, as indices into `rows`."""
         place = np.full(len(self.copies), -1)
         place[self.copies[rows]] = np.arange(len(rows))
         pairs = place[self.copies[self.shots]]
         return pairs[(pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])]
 
     def groups_among(self, rows: Rows, stated: NDArray[np.object_]) -> Rows:
-        """The groups that these images form by themselves, each as a place in `rows`."""
+        """The groups that these images form by themselves, each as an index into `rows`."""
         same = [first_rows(stated), first_rows(self.copies[rows] + 1)]
-        return _connected(len(rows), np.concatenate([*map(_as_pairs, same), self.shots_among(rows)]))
+        return _UnionFind(len(rows), *map(_as_pairs, same), self.shots_among(rows)).numbers()
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """The images that can measure a model: those that are not, by proof, images that it learnt from."""
+    """The images that can evaluate a model: all but its training images and their proven copies."""
 
     table: ImageTable
     """With the groups that its rows form among themselves."""
     kept: Flags
     """For each image that was offered."""
     near: Flags
-    """For each row of `table`: whether it seems to show an object that the model learnt from."""
+    """For each row of `table`: whether it seems to show an object that the model was trained on."""
 
     @property
     def apart(self) -> Rows:
-        """The places of the images that are kept and not near, among those that were offered."""
+        """The indices of the images that are kept and not near, among those that were offered."""
         return np.flatnonzero(self.kept)[~self.near]
 
     def also_near(self, near: Flags) -> "HeldOut":
@@ -73,12 +73,12 @@ class HeldOut:
 
 
 def hold_out(
-    table: ImageTable, rows: Rows, matches: Matches, learnt: Flags, learnt_groups: Iterable[str] = ()
+    table: ImageTable, rows: Rows, matches: Matches, seen: Flags, seen_groups: Iterable[str] = ()
 ) -> HeldOut:
-    """`rows` are the table's places in `matches` and `learnt`. `learnt_groups` are stated ones."""
-    groups, kept = matches.groups_among(rows, table.groups), ~matches.copies_of(learnt)[rows]
-    named = np.isin(table.groups, list(set(learnt_groups) - {""}))
-    near = np.isin(groups, groups[~kept | named | matches.shots_of(learnt)[rows]])
+    """`rows` are the table's indices into `matches` and `seen`. `seen_groups` are stated groups."""
+    groups, kept = matches.groups_among(rows, table.groups), ~matches.copies_of(seen)[rows]
+    named = np.isin(table.groups, list(set(seen_groups) - {""}))
+    near = np.isin(groups, groups[~kept | named | matches.shots_of(seen)[rows]])
     return HeldOut(replace(table, groups=group_names(table, groups)).take(kept), kept, near[kept])
 
 
@@ -90,18 +90,12 @@ def find_matches(fingerprints: Fingerprints, spec: InputSpec) -> Matches:
     copies = [_as_pairs(first_rows(fingerprints.digests)), files[find_copies(distinct, spec)]]
     pairs, strengths = find_shots(distinct)
     order = np.argsort(-strengths, kind="stable")
-    return Matches(
-        _connected(len(fingerprints), np.concatenate(copies)), files[pairs[order]], strengths[order]
-    )
+    return Matches(_UnionFind(len(fingerprints), *copies).numbers(), files[pairs[order]], strengths[order])
 
 
 def group_numbers(table: ImageTable, matches: Matches, placed: NDArray[np.object_]) -> Rows:
     """Each row's group, as its first row. Shots never join rows that are `placed` in different splits."""
-    groups = _Groups(len(table))
-    for one, other in np.concatenate(
-        [_as_pairs(first_rows(table.groups)), _as_pairs(matches.copies)]
-    ).tolist():
-        groups.join(one, other)
+    groups = _UnionFind(len(table), _as_pairs(first_rows(table.groups)), _as_pairs(matches.copies))
     positive = table.targets == 1
     strata = np.column_stack([positive, ~positive.any(axis=1)])
     most = np.maximum(_ALWAYS_ALLOWED, _LARGEST_SHARE * strata.sum(axis=0))
@@ -133,18 +127,13 @@ def _as_pairs(firsts: Rows) -> Rows:
     return np.column_stack([firsts[later], later])
 
 
-def _connected(count: int, pairs: Rows) -> Rows:
-    groups = _Groups(count)
-    for one, other in pairs.tolist():
-        groups.join(one, other)
-    return groups.numbers()
+class _UnionFind:
+    """Disjoint sets of rows, joined at first by `pairs`. The rows of one set share one list."""
 
-
-class _Groups:
-    """Disjoint sets, in which the rows of one set share one list."""
-
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, *pairs: Rows) -> None:
         self.members = [[row] for row in range(count)]
+        for one, other in np.concatenate(pairs).tolist():
+            self.join(one, other)
 
     def join(self, one: int, other: int) -> None:
         smaller, larger = sorted((self.members[one], self.members[other]), key=len)

@@ -25,28 +25,15 @@ from farzoo.data.input_spec import InputSpec, sample_type
 from farzoo.data.nodata import FILL, MIN_COVERAGE, WHOLE_ENOUGH, in_any_band, undeclared_fill
 from farzoo.data.threads import map_in_threads
 from farzoo.data.values import Scale, check_8_bit, check_level, check_range, sampled, scale_for
-from farzoo.data.walk import find_images
 
-__all__ = [
-    "Decoded",
-    "ImageError",
-    "InputSpec",
-    "Source",
-    "decode",
-    "decode_all",
-    "decode_opened",
-    "decode_with_hints",
-    "find_images",
-    "resized",
-    "to_rgb",
-]
+__all__ = ["ImageError", "InputSpec"]
 
 Source = Path | bytes | Image.Image | np.ndarray
 
 BACKGROUND = (255, 255, 255)
 # Smaller JPEGs are decoded in full, so that a file and its pixels give the very same scores.
 _REDUCE_ABOVE_PIXELS = 1_000_000
-# How many times the training images' side is far larger. Cameras give far more pixels than data sets keep.
+# As multiples of the training images' side. Cameras give far more pixels than data sets keep.
 _FAR_LARGER, _FAR_LARGER_FROM_CAMERA = 8, 32
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -67,7 +54,7 @@ class Decoded:
 
 
 def decode(source: Source, spec: InputSpec) -> NDArray[np.uint8]:
-    """The whole image, squashed to height x width x 3. Raises ImageError."""
+    """The whole image, resized to height x width x 3 whatever its aspect ratio. Raises ImageError."""
     return _decode(source, spec).pixels
 
 
@@ -77,13 +64,13 @@ def decode_all(sources: Iterable[Source], spec: InputSpec) -> Iterator[NDArray[n
 
 
 def decode_with_hints(sources: Iterable[Source], spec: InputSpec) -> Iterator[Decoded | ImageError]:
-    def attempt(source: Source) -> Decoded | ImageError:
+    def decode_one(source: Source) -> Decoded | ImageError:
         try:
             return _decode(source, spec)
         except ImageError as error:
             return ImageError(str(error))  # without the traceback, which holds the pixels
 
-    return map_in_threads(attempt, sources)
+    return map_in_threads(decode_one, sources)
 
 
 def _decode(source: Source, spec: InputSpec) -> Decoded:
@@ -154,9 +141,8 @@ def resized(image: Image.Image, spec: InputSpec) -> NDArray[np.uint8]:
 def _flattened(image: Image.Image) -> Image.Image:
     image.load()
     if image.has_transparency_data:
-        return Image.alpha_composite(
-            Image.new("RGBA", image.size, BACKGROUND), image.convert("RGBA")
-        ).convert("RGB")
+        background = Image.new("RGBA", image.size, BACKGROUND)
+        return Image.alpha_composite(background, image.convert("RGBA")).convert("RGB")
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         from PIL import ImageCms
 
@@ -174,7 +160,7 @@ def nodata_pixels(opened: Opened, samples: NDArray[Any], black: float) -> NDArra
 
 
 def visible_values(samples: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
-    """A sample of the colours that are neither nodata nor transparent, N x bands."""
+    """A subsample of the colours that are neither nodata nor transparent, N x bands."""
     colours = colour_bands(samples)
     has_alpha = colours.shape != np.atleast_3d(samples).shape
     return sampled(colours, ~missing & (samples[..., -1] != 0) if has_alpha else ~missing)

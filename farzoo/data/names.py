@@ -1,4 +1,4 @@
-"""When two names that people typed are the same name, and how to list names in a message."""
+"""Normalises names for comparison, and lists them in messages."""
 
 import unicodedata
 from collections.abc import Iterable

@@ -12,7 +12,7 @@ from farzoo.data.threads import map_in_threads
 
 _RATIO = 0.72
 _RANK = 24
-"""What this many images share is a fixture, a background or a product's print, and no one object's own."""
+"""The ratio test compares with the neighbour of this rank: what so many images share is background."""
 _LEAF_SIZE = 900
 _BRANCHES = 24
 _TREES = 2
@@ -24,11 +24,11 @@ class Neighbours:
     """Rows of the points, the lower first."""
     distances: NDArray[np.float32]
     background: NDArray[np.float32]
-    """The distance at which the crowd of other points begins."""
+    """The distance to the neighbour of rank `_RANK`, for the point of the pair where it is smaller."""
 
 
 def distinct_neighbours(points: NDArray[Any], images: NDArray[np.int64]) -> Neighbours:
-    """Pairs of points from two images that are much nearer to each other than to the crowd."""
+    """Pairs of points from two images that are much nearer to each other than to the background."""
     rank = min(_RANK, max(2, len(np.unique(images)) // 3))
     random, everything = np.random.default_rng(0), np.arange(len(points))
     trees = _TREES if len(points) > _LEAF_SIZE else 1
@@ -43,7 +43,7 @@ def distinct_neighbours(points: NDArray[Any], images: NDArray[np.int64]) -> Neig
 def _leaves(
     rows: NDArray[np.int64], points: NDArray[Any], random: np.random.Generator
 ) -> Iterator[NDArray[np.int64]]:
-    """A k-means tree."""
+    """The leaves of a hierarchical k-means tree, as in FLANN."""
     if len(rows) <= _LEAF_SIZE:
         yield rows
         return
@@ -55,7 +55,7 @@ def _leaves(
         centres = (members @ sample / np.maximum(members.sum(axis=1, keepdims=True), 1)).astype(np.float32)
     chunks = np.array_split(rows, 1 + len(rows) // 10_000)
     branch = np.concatenate([_nearest(points[chunk], centres) for chunk in chunks])
-    if np.bincount(branch).max() > 0.95 * len(rows):  # k-means cannot part equal points
+    if np.bincount(branch).max() > 0.95 * len(rows):  # k-means cannot separate equal points
         branch = np.arange(len(rows)) % branches
     for number in np.unique(branch):
         yield from _leaves(rows[branch == number], points, random)
@@ -76,9 +76,9 @@ def _in_leaf(
     squares += norms[:, None]
     np.maximum(squares, 0, out=squares)
     squares[images[:, None] == images] = np.inf
-    crowd = np.partition(squares, rank)[:, rank] if len(leaf) > rank else np.full(len(leaf), np.inf, "f4")
-    one, other = np.nonzero(squares < _RATIO**2 * crowd[:, None])
-    mutual = (one < other) & (squares[one, other] < _RATIO**2 * crowd[other])
+    kth = np.partition(squares, rank)[:, rank] if len(leaf) > rank else np.full(len(leaf), np.inf, "f4")
+    one, other = np.nonzero(squares < _RATIO**2 * kth[:, None])
+    mutual = (one < other) & (squares[one, other] < _RATIO**2 * kth[other])
     one, other = one[mutual], other[mutual]
     pairs = np.column_stack([leaf[one], leaf[other]])
-    return pairs, np.sqrt(squares[one, other]), np.sqrt(np.minimum(crowd[one], crowd[other]))
+    return pairs, np.sqrt(squares[one, other]), np.sqrt(np.minimum(kth[one], kth[other]))

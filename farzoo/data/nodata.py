@@ -1,4 +1,4 @@
-"""Which pixels hold no measurement."""
+"""Nodata masks: the pixels that hold no measurement."""
 
 from collections.abc import Sequence
 from functools import reduce

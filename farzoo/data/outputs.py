@@ -1,4 +1,4 @@
-"""Telling what farzoo wrote from the user's data, where both lie in one folder."""
+"""Recognises farzoo's own output files, so that they are not read as data."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-# The text chunks of a map from `predict --tile` and of a heat map. They come before a PNG's pixels.
+# The text chunks of a class map from `predict --tile` and of a heat map. They come before a PNG's pixels.
 _SIGNATURE = re.compile(
     rb"tEXtSoftware\0farzoo |iTXtDescription\0+The heat map of '.*', by the farzoo model "
 )
@@ -28,7 +28,7 @@ def is_own_picture(path: Path) -> bool:
 
 
 def own_pictures(folder: Path, names: Iterable[str]) -> set[str]:
-    """The heat maps and maps among these files of one folder.
+    """The heat maps and class maps among these files of one folder.
 
     Opening every file would make listing slow. A long series of names that differ only in a serial number
     comes from one program, so it is the user's if its first, middle and last files are.

@@ -1,4 +1,4 @@
-"""From a table as read to one that can be trained on: groups, splits, and what is wrong."""
+"""Groups and splits a scanned table, and lists its problems."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,7 +36,7 @@ from farzoo.errors import FarzooError
 @dataclass(frozen=True, eq=False)
 class Prepared:
     table: ImageTable
-    """The survey's rows. Each has a split, and a group that includes its copies and other shots."""
+    """The scan's rows. Each has a split, and a group that includes its copies and other shots."""
     scan: Scan
     matches: Matches
     problems: tuple[Problem, ...]
@@ -60,13 +60,13 @@ def prepare(scan: Scan, earlier_split: Path | None = None, *, resuming: bool = F
     """Completes the splits, keeping those that the data gives and then those of an earlier run."""
     table, matches = scan.table, find_matches(scan.fingerprints, scan.spec)
     earlier = np.full(len(table), "", dtype=object)
-    settled = table.splits
+    fixed = table.splits
     if earlier_split is not None:
         earlier = recorded_splits(table.names, scan.digests, earlier_split)
-        # Faint matches come and go as images are added. They must not upset a split that allowed for shots.
+        # Weak matches come and go as images are added. They must not upset a split that allowed for shots.
         if resuming or earlier_split.with_name(fingerprints.FILE_NAME).exists():
-            settled = np.where(np.isin(table.splits, ("val", "test")) | (earlier == ""), settled, earlier)
-    groups = group_numbers(table, matches, settled)
+            fixed = np.where(np.isin(table.splits, ("val", "test")) | (earlier == ""), fixed, earlier)
+    groups = group_numbers(table, matches, fixed)
     splits = assign_splits(table, groups, earlier, list(scan.digests))
     placed = replace(table, splits=splits)
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from farzoo.data.groups import Matches
 from farzoo.data.names import counted, listing
-from farzoo.data.sample import UNKNOWN
 from farzoo.data.scan import Scan
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.data.walk import is_file
@@ -50,13 +49,10 @@ def thin_splits(table: ImageTable) -> Iterator[Problem]:
         message = "No image is in the train split. Add some, or remove the given splits."
         yield Problem("empty-split", message, blocks=True)
     elif not counts["train"].any():
-        yield Problem(
-            "no-labels", "No training image has a label, so there is nothing to learn.", blocks=True
-        )
-    elif (unlearnt := labels[counts["train"] == 0]).size:
-        yield Problem(
-            "label-not-in-train", f"No training image has {listing(unlearnt)}: it cannot be learnt."
-        )
+        message = "No training image has a label, so there is nothing to learn."
+        yield Problem("no-labels", message, blocks=True)
+    elif (absent := labels[counts["train"] == 0]).size:
+        yield Problem("label-not-in-train", f"No training image has {listing(absent)}: it cannot be learnt.")
     for split in ("val", "test"):
         if split not in table.splits:
             message = f"There are too few images or groups for a {split} split, so it measures nothing."
@@ -73,12 +69,10 @@ def thin_splits(table: ImageTable) -> Iterator[Problem]:
 
 def repeated_images(table: ImageTable, copies: NDArray[np.int64]) -> Iterator[Problem]:
     """Copies of one photo, and those among them that disagree or leak."""
-    sets = _sets_of_rows(copies)
-    if sets:
+    if sets := _sets_of_rows(copies):
         extra = sum(len(rows) - 1 for rows in sets)
         yield _about_sets("copies", table, sets, f"Found {counted(extra, 'repeated image')}", "")
-    conflicting = [rows for rows in sets if _disagree(table.targets[rows])]
-    if conflicting:
+    if conflicting := [rows for rows in sets if _disagree(table.targets[rows])]:
         what = f"Copies have different labels in {counted(len(conflicting), 'set')}"
         yield _about_sets("conflicting-copies", table, conflicting, what, " Give each photo one answer.")
     if crossing := _crossing(table, sets):
@@ -120,7 +114,7 @@ def _crossing(table: ImageTable, sets: list[NDArray[np.int64]]) -> list[NDArray[
 
 
 def _disagree(targets: NDArray[np.int8]) -> bool:
-    return bool(((targets == 1).any(axis=0) & ((targets != 1) & (targets != UNKNOWN)).any(axis=0)).any())
+    return bool(((targets == 1).any(axis=0) & (targets == 0).any(axis=0)).any())
 
 
 def _about_sets(

@@ -21,7 +21,7 @@ _DEFAULTS = DataOptions()
 
 
 def read_table(data: Path, options: DataOptions = _DEFAULTS, *, with_taxonomy: bool = True) -> ImageTable:
-    """Opens no image. One that is missing keeps its row, for the survey to report."""
+    """Opens no image. One that is missing keeps its row, for the scan to report."""
     if not data.exists():
         raise FarzooError(f"{data} does not exist.\nGive a labels file, or a folder of labelled images.")
     if options.images is not None:

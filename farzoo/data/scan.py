@@ -1,4 +1,4 @@
-"""What the images themselves say, from one pass over all of them."""
+"""One decoding pass over all images, which gathers their digests, fingerprints, sizes and cameras."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from farzoo.data.fingerprints import Fingerprints, file_digest, short_digest, sift_keypoints, thumbnail
 from farzoo.data.formats import ImageError, NoDataError, open_image
-from farzoo.data.images import InputSpec, resized, to_rgb
+from farzoo.data.images import resized, to_rgb
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.names import counted, listing
 from farzoo.data.table import ImageTable
 from farzoo.data.threads import map_in_threads
@@ -58,7 +59,7 @@ def scan(
     fingerprints, sizes = Fingerprints.blank(table.paths), np.zeros((len(table), 2), np.int32)
     most = int(np.clip(_KEYPOINTS_IN_ALL // max(1, len(table)), *_KEYPOINTS_AN_IMAGE))
 
-    def look(row: int) -> NDArray[np.uint8] | ImageError | None:
+    def scan_one(row: int) -> NDArray[np.uint8] | ImageError | None:
         try:
             with open_image(table.paths[row]) as opened, table.paths[row].open("rb") as file:
                 image, digest = to_rgb(opened, spec), file_digest(file)
@@ -73,7 +74,7 @@ def scan(
     rows: list[int] = []
     unreadable: dict[int, str] = {}
     with progress("Reading images", len(table)) as advance:
-        for row, result in enumerate(map_in_threads(look, range(len(table)))):
+        for row, result in enumerate(map_in_threads(scan_one, range(len(table)))):
             advance(1)
             if isinstance(result, NoDataError):
                 continue

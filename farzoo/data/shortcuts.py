@@ -1,4 +1,4 @@
-"""Whether a label can be told from how a photo was taken, which a model would learn instead."""
+"""Warns of shortcut learning: labels that an image's size or camera predicts."""
 
 from collections.abc import Iterator
 
@@ -18,9 +18,8 @@ def shortcuts(table: ImageTable, scan: Scan) -> Iterator[Problem]:
     rows = scan.readable
     targets = table.targets[rows]
     # With many kinds of defect, the camera may give away only that there is one.
-    any_label = (targets == 1).any(axis=1)
     columns = {label: targets[:, index] for index, label in enumerate(table.labels)}
-    columns["any label"] = any_label.astype(np.int8)
+    columns["any label"] = (targets == 1).any(axis=1).astype(np.int8)
     sides = np.sort(scan.sizes[rows].astype(np.int64), axis=1)
     traits = [
         ("Image size", sides[:, 0] << 32 | sides[:, 1]),
@@ -42,11 +41,11 @@ def shortcuts(table: ImageTable, scan: Scan) -> Iterator[Problem]:
 
 
 def _predicts(kind_of: NDArray[np.int64], kinds: int, column: NDArray[np.int8]) -> bool:
-    """Guesses each image's label from the other images of its kind, so that unique kinds predict nothing."""
+    """By leave-one-out balanced accuracy, so that a value that only one image has predicts nothing."""
     present, absent = (np.bincount(kind_of[column == value], minlength=kinds) for value in (1, 0))
     positives, negatives = present.sum(), absent.sum()
     if min(positives, negatives) < _MIN_IMAGES:
         return False
-    hits = present[(present - 1) / positives > absent / negatives].sum() / positives
-    rejections = absent[(absent - 1) / negatives > present / positives].sum() / negatives
-    return bool((hits + rejections) / 2 >= _MIN_BALANCED_ACCURACY)
+    sensitivity = present[(present - 1) / positives > absent / negatives].sum() / positives
+    specificity = absent[(absent - 1) / negatives > present / positives].sum() / negatives
+    return bool((sensitivity + specificity) / 2 >= _MIN_BALANCED_ACCURACY)

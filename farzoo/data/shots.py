@@ -1,4 +1,4 @@
-"""Finds shots of one object, and augmented copies: by keypoints that one affine map brings together.
+"""Finds shots of one object, and augmented copies, by SIFT matching and RANSAC with an affine transform.
 
 Only keypoints that few images share are matched, so different parts under a fixed camera stay apart.
 """
@@ -14,15 +14,15 @@ from farzoo.data.neighbours import distinct_neighbours
 
 _FEWEST_MATCHES = 4
 _CROWDED = 40
-"""A descriptor with the crowd this near, of its length of 255, is common however near its neighbour is."""
+"""A descriptor (of norm 255) whose background is this near is too common to match."""
 _TOLERANCE = 3
-"""In pixels of the small copy."""
+"""RANSAC's reprojection error, in pixels of the downscaled image."""
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-f]{8,}")
 _DERIVED = re.compile(r"(.+?)[ _-]+(aug|flip|[hv]flip|mirror|rot|copy|\d+deg).*", re.IGNORECASE)
 
 
 def find_shots(fingerprints: Fingerprints) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Pairs of rows, and for each pair how many keypoints agree: infinity where the files' names say so."""
+    """Pairs of rows, and for each pair its weighted inlier count: infinity where the files' names say so."""
     found = [*_by_name(fingerprints.paths), *_by_keypoints(fingerprints)]
     pairs = np.array([pair for *pair, _ in found], np.int64).reshape(-1, 2)
     return pairs, np.array([strength for *_, strength in found], float)
@@ -49,9 +49,8 @@ def _by_keypoints(fingerprints: Fingerprints) -> Iterator[tuple[int, int, float]
     matches = near.pairs[near.background > _CROWDED]
     codes = images[matches[:, 0]] * count + images[matches[:, 1]]
     order = codes.argsort(kind="stable")
-    for code, start, size in zip(
-        *np.unique(codes[order], return_index=True, return_counts=True), strict=True
-    ):
+    runs = np.unique(codes[order], return_index=True, return_counts=True)
+    for code, start, size in zip(*runs, strict=True):
         if size >= _FEWEST_MATCHES:
             pair = divmod(int(code), count)
             moved, unmoved = _inliers(*keypoints[matches[order[start : start + size]].T])
@@ -68,7 +67,7 @@ def _alike(thumbnails: NDArray[np.uint8]) -> set[tuple[int, ...]]:
 
 
 def _inliers(one: NDArray[np.void], other: NDArray[np.void]) -> tuple[int, int]:
-    """How many matches fit one affine map (RANSAC) in place, size and direction: moved, and unmoved."""
+    """How many matches fit one affine transform in position, scale and orientation: moved, and unmoved."""
     import cv2
 
     source, target = one["place"].astype(np.float32), other["place"].astype(np.float32)
@@ -84,9 +83,8 @@ def _inliers(one: NDArray[np.void], other: NDArray[np.void]) -> tuple[int, int]:
     fits = (in_place[:, 0] > 0) & (np.cos(turn) > 0.9) & (abs(np.log(growth)) < 0.35)
     moved = np.linalg.norm(source - target, axis=1) > 1.5 * _TOLERANCE
 
-    def places(
-        chosen: NDArray[np.bool_],
-    ) -> int:  # SIFT gives one place a keypoint for each of its directions
+    def places(chosen: NDArray[np.bool_]) -> int:
+        """Distinct positions: SIFT repeats a keypoint for each of its orientations."""
         return min(len(set(map(tuple, side[chosen].tolist()))) for side in (source, target))
 
     return places(fits & moved), places(fits & ~moved)

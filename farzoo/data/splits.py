@@ -14,7 +14,7 @@ from farzoo.errors import FarzooError
 
 
 def write_split(table: ImageTable, scan: Scan, path: Path, near: Iterable[str] = ()) -> None:
-    """`near` names the test images that seem to show an object that the model learnt from."""
+    """`near` names the test images that seem to show an object that the model was trained on."""
     labels = (";".join(table.labels_of(row)) for row in range(len(table)))
     flags = map(set(near).__contains__, table.names)
     rows = zip(table.names, labels, table.splits, table.groups, scan.digests, flags, strict=True)
@@ -22,7 +22,7 @@ def write_split(table: ImageTable, scan: Scan, path: Path, near: Iterable[str] =
 
 
 def recorded_as_near(path: Path) -> list[str]:
-    """Those images' digests."""
+    """The digests of the images that `write_split` marked as `near`."""
     return [record["digest"] for record in _read(path) if record.get("near") == "true"]
 
 

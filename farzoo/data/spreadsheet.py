@@ -1,4 +1,4 @@
-"""The one way that we write CSV: Excel opens it rightly and runs no formula from it."""
+"""Writes CSV that Excel reads as UTF-8, with cells escaped against formula injection."""
 
 import csv
 import re
@@ -30,16 +30,13 @@ def _cell(value: object) -> object:
 
 
 class CsvWriter:
+    """Writes None as an empty cell, and booleans as `true` and `false`."""
+
     def __init__(self, file: TextIO) -> None:
         self._writer = csv.writer(file, lineterminator="\n")
 
     def writerow(self, row: Iterable[object]) -> None:
         self._writer.writerow(map(_cell, row))
-
-
-def csv_writer(file: TextIO) -> CsvWriter:
-    """Writes None as an empty cell, and booleans as `true` and `false`."""
-    return CsvWriter(file)
 
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> Path:
@@ -49,7 +46,7 @@ def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]
         output.writing() as draft,
         draft.open("w", encoding=ENCODING, errors="backslashreplace", newline="") as file,
     ):
-        writer = csv_writer(file)
+        writer = CsvWriter(file)
         writer.writerow(header)
         for row in rows:
             writer.writerow(row)

@@ -1,4 +1,4 @@
-"""Working on many images at once, in bounded memory."""
+"""An ordered map over a thread pool, with bounded prefetching."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Scales deep samples to 8 bits, and refuses those that do not fit the model's range."""
+"""Scales 16-bit and floating-point values to 8 bits, and refuses those outside the model's range."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -78,7 +78,7 @@ def check_range(values: NDArray[Any], spec: InputSpec, most_outside: float = 0.5
 
 
 def _reaches(shares: NDArray[np.float64], level: float) -> bool:
-    """In more than a few glints or clouds."""
+    """Whether more values reach the level than a few glints or clouds would explain."""
     return bool((shares >= level).mean() > 0.02)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
-from farzoo.data.spreadsheet import ENCODING, csv_writer
+from farzoo.data.spreadsheet import ENCODING, CsvWriter
 from farzoo.files import OutputFile
 from farzoo.inference.predictor import Prediction
 from farzoo.inference.record import Record
@@ -58,7 +58,7 @@ def write_rows(predictions: Predictions, file: TextIO, as_json: bool) -> Stream:
             yield prediction
         file.write("]\n")
     else:
-        writer = csv_writer(file)
+        writer = CsvWriter(file)
         writer.writerow(header(predictions.record, tiled=predictions.picture is not None))
         for prediction in predictions:
             writer.writerow(row(prediction, predictions.record))

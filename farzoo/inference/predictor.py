@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from farzoo.data.images import Decoded, ImageError, decode_with_hints, find_images
+from farzoo.data.images import Decoded, ImageError, decode_with_hints
 from farzoo.data.tiles import Tile
+from farzoo.data.walk import find_images
 from farzoo.errors import FarzooError
 from farzoo.inference.output import Score
 from farzoo.inference.record import Record

@@ -90,7 +90,7 @@ class Catalog:
         return [refusal for refusal in self.refusals if refusal.plugin not in self.plugins]
 
     def add(self, plugin: Plugin, load: Callable[[], object]) -> None:
-        """Takes all that a plugin offers, except under names that are taken. Takes nothing if it fails."""
+        """Registers what a plugin offers, except under names that are taken, or nothing if it fails."""
         if namesake := next((other for other in self.plugins if other.name == plugin.name), None):
             return self._refuse(
                 plugin,

@@ -13,13 +13,13 @@ hookimpl = pluggy.HookimplMarker("farzoo")
 
 @hookspec
 def farzoo_backbones() -> Iterable[PartSpec]:
-    """Parts that turn images into maps."""
+    """Parts that turn images into feature maps."""
     raise NotImplementedError
 
 
 @hookspec
 def farzoo_heads() -> Iterable[PartSpec]:
-    """Parts that turn maps into a vector or into per-label features."""
+    """Parts that turn feature maps into a vector or into per-label features."""
     raise NotImplementedError
 
 
@@ -31,13 +31,13 @@ def farzoo_relations() -> Iterable[PartSpec]:
 
 @hookspec
 def farzoo_classifiers() -> Iterable[PartSpec]:
-    """Parts that turn features into one score for each label."""
+    """Parts that turn features into one logit for each label."""
     raise NotImplementedError
 
 
 @hookspec
 def farzoo_views() -> Iterable[PartSpec]:
-    """Parts that make augmented views of training images."""
+    """Augmentations: parts that make random views of training images."""
     raise NotImplementedError
 
 

@@ -28,20 +28,20 @@ Seconds = Annotated[float, Field(gt=0), BeforeValidator(_in_seconds)]
 
 
 class Stage(Options):
-    """One step of training."""
+    """One stage of training."""
 
     learn: tuple[SlotName, ...] = Field(min_length=1)
-    """The slots that learn. All others are frozen."""
+    """The slots that train. All others are frozen."""
     backbone_depth: Share | tuple[Share, ...] = 1.0
-    """The fraction of the backbone's blocks, from its end, that learns. A list has one for each member."""
+    """The fraction of the backbone's blocks, from its end, that trains. A list has one for each member."""
     skip: tuple[Literal["relation"], ...] = ()
     """Slots that this stage leaves out."""
     stand_ins: dict[Literal["head", "relation", "classifier"], Slot] = Field(default_factory=dict)
     """Parts that take a slot for this stage alone."""
     views: Slot | None = None
-    """The view-maker that augments the training images."""
+    """The augmentation of the training images."""
     cached_views: int = Field(default=2, ge=1, le=64)
-    """Views of each image, the plain one included, where the backbone's front is frozen."""
+    """Augmented views of each image, the plain one included, whose frozen features are cached."""
     epochs: int = Field(default=10, ge=1, le=10_000)
     """Passes over the training images."""
     keep: Literal["best", "latest"] = "best"
@@ -57,7 +57,7 @@ class Stage(Options):
     backbone_lr: PositiveFloat | tuple[PositiveFloat, ...] | None = None
     """The backbone's highest learning rate, if not `lr`. A list has one for each member."""
     schedule: Literal["cosine", "exponential"] = "cosine"
-    """A short warm-up and then a cosine to zero, or a steady decay to a tenth."""
+    """A short warm-up and then cosine decay to zero, or exponential decay to a tenth."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
     """SGD's momentum, or Adam's first beta."""
     weight_decay: float = Field(default=0.01, ge=0)
@@ -98,13 +98,13 @@ class Recipe(Options):
     max_enlargement: float = Field(default=2.0, ge=1)
     """The input is made smaller where the usual image would be enlarged more than this."""
     backbone: Slot
-    """The part that turns images into maps."""
+    """The part that turns images into feature maps."""
     head: Slot
-    """The part that turns maps into features."""
+    """The part that turns feature maps into features."""
     relation: Slot | None = None
     """The part that mixes features across labels, if any."""
     classifier: Slot
-    """The part that turns features into scores."""
+    """The part that turns features into logits."""
     stages: dict[str, Stage] = Field(min_length=1)
     """The stages, in order. `false` removes an inherited one."""
     epochs_scale: float = Field(default=1.0, gt=0, le=100)

@@ -16,7 +16,7 @@ _SIGNAL_WORDS = {"vector": "one vector", "per-label": "per-label features"}
 
 
 def resolve_recipe(reference: str | Path, changes: Mapping[str, Any] | None = None) -> Recipe:
-    """The recipe with a table of changes laid over it. Parts that cannot work together are refused."""
+    """The recipe with the overrides in `changes`. Parts that cannot work together are refused."""
     changes = dict(changes or {})
     if (many_classes := str(changes.pop(MANY_CLASSES, False)).lower()) not in ("true", "false"):
         raise FarzooError(f"As a setting, '{MANY_CLASSES}' is true or false.")
@@ -99,23 +99,16 @@ def _specs(slots: Mapping[SlotName, Slot]) -> list[tuple[SlotName, PartSpec]]:
 def _check_chain(slots: Mapping[SlotName, Slot], place: str) -> None:
     for (kind, spec), (next_kind, next_spec) in pairwise(_specs(slots)):
         if spec.gives != next_spec.takes:
-            fitting = [
-                name
-                for name, entry in catalog().of_kind(next_kind).items()
-                if entry.value.takes == spec.gives
-            ]
-            advice = (
-                f"Set {next_kind}.part to one of: {', '.join(fitting)}."
-                if fitting
-                else f"Set {next_kind}=none."
-            )
+            others = catalog().of_kind(next_kind).items()
+            fitting = ", ".join(name for name, entry in others if entry.value.takes == spec.gives)
+            advice = f"Set {next_kind}.part to one of: {fitting}." if fitting else f"Set {next_kind}=none."
             raise FarzooError(
                 f"The {next_kind} '{next_spec.name}' takes {_SIGNAL_WORDS[next_spec.takes]}, but "
                 f"the {kind} '{spec.name}' gives {_SIGNAL_WORDS[spec.gives]}{place}.\n{advice}"
             )
 
 
-def _misfit(recipe: Recipe, task: str) -> str | None:
+def _unsuited_part(recipe: Recipe, task: str) -> str | None:
     """The first part that does not serve the task."""
     specs = [pair for stage in (None, *recipe.stages.values()) for pair in _specs(recipe.slots(stage))]
     specs += [
@@ -128,7 +121,7 @@ def _misfit(recipe: Recipe, task: str) -> str | None:
 
 def check_task(recipe: Recipe, task: str) -> None:
     """Refuses a recipe that cannot serve the task, and names those that can."""
-    if part := _misfit(recipe, task):
+    if part := _unsuited_part(recipe, task):
         fitting = [name for name in catalog().of_kind("recipe") if _serves(name, task)]
         raise FarzooError(
             f"The data is {task}, which the {part} of '{recipe.name}' does not serve.\n"
@@ -138,6 +131,6 @@ def check_task(recipe: Recipe, task: str) -> None:
 
 def _serves(name: str, task: str) -> bool:
     try:
-        return _misfit(resolve_recipe(name), task) is None
+        return _unsuited_part(resolve_recipe(name), task) is None
     except FarzooError:  # another plugin's faulty recipe is not this user's mistake
         return False

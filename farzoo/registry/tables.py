@@ -1,4 +1,4 @@
-"""Recipes as plain tables: finding one, and laying other tables over it."""
+"""Recipes as nested dicts: loading, inheritance through `extends`, and overrides."""
 
 import json
 import tomllib
@@ -23,7 +23,7 @@ def is_file_reference(reference: str | Path) -> bool:
 
 
 def recipe_table(reference: str | Path, many_classes: bool = False) -> Table:
-    """The recipe with this name, or in `FILE.toml` or `FILE.toml:NAME`, laid over what it extends."""
+    """The recipe with this name, or in `FILE.toml` or `FILE.toml:NAME`, merged with what it extends."""
     text = str(reference)
     if not is_file_reference(text):
         return _inherit(text, {}, (), many_classes) | {"name": catalog().find("recipe", text).name}
@@ -38,7 +38,7 @@ def recipe_table(reference: str | Path, many_classes: bool = False) -> Table:
 
 
 def has_variant(reference: str | Path) -> bool:
-    """Whether the recipe is another one for many classes."""
+    """Whether the recipe has `many_classes` settings, its own or inherited."""
     return recipe_table(reference) != recipe_table(reference, many_classes=True)
 
 
@@ -70,23 +70,23 @@ def _lower_keys(value: Any) -> Any:
     return lowered
 
 
-def _inherit(name: str, local: Mapping[str, Table], heirs: tuple[str, ...], many_classes: bool) -> Table:
+def _inherit(name: str, local: Mapping[str, Table], children: tuple[str, ...], many_classes: bool) -> Table:
     if name in local:
         # Dropping the name lets a user's recipe extend the built-in one that it is named after.
         table, local = dict(local[name]), {key: value for key, value in local.items() if key != name}
-    elif name in heirs and (heirs.count(name) > 1 or name not in catalog().of_kind("recipe")):
-        raise FarzooError(f"Recipes extend each other in a circle: {' -> '.join((*heirs, name))}.")
+    elif name in children and (children.count(name) > 1 or name not in catalog().of_kind("recipe")):
+        raise FarzooError(f"Recipes extend each other in a circle: {' -> '.join((*children, name))}.")
     else:
         table = dict(catalog().find("recipe", name).value)
     parent = table.pop("extends", None)
     if not isinstance(variant := table.pop(MANY_CLASSES, {}), Mapping):
         raise FarzooError(f"In the recipe '{name}', '{MANY_CLASSES}' must be a table of settings.")
-    whole = extend(_inherit(str(parent), local, (*heirs, name), many_classes), table) if parent else table
+    whole = extend(_inherit(str(parent), local, (*children, name), many_classes), table) if parent else table
     return extend(whole, variant) if many_classes else whole
 
 
 def extend(recipe: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
-    """Lays changes over a recipe. Those under `training` also replace what its stages set themselves."""
+    """Applies overrides to a recipe. Those under `training` also replace what its stages set themselves."""
     stages, shared = recipe.get("stages"), changes.get("training")
     if isinstance(stages, Mapping) and isinstance(shared, Mapping):
         replaced = {
@@ -103,7 +103,7 @@ def _part(table: Mapping[str, Any]) -> str:
 
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:
-    """Merges tables key by key. A slot that names another part starts afresh, since its options differ."""
+    """A deep merge. A slot that names another part starts afresh, since its options differ."""
     merged = dict(base) if _part(changes) in ("", _part(base)) else {}
     for key, change in changes.items():
         below = merged.get(key)
@@ -139,11 +139,8 @@ def as_settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 def _as_toml(value: Any) -> str:
     if isinstance(value, Mapping):
-        return (
-            "{"
-            + ", ".join(f"{key} = {_as_toml(item)}" for key, item in value.items() if item is not None)
-            + "}"
-        )
+        pairs = (f"{key} = {_as_toml(item)}" for key, item in value.items() if item is not None)
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_as_toml, value)) + "]"
     return "none" if value is None else json.dumps(value, ensure_ascii=False, default=str)

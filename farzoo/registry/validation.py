@@ -1,4 +1,4 @@
-"""Checks settings against an options model, and words what is wrong with them."""
+"""Validates settings with pydantic, and turns its errors into messages for the user."""
 
 from collections.abc import Mapping
 from types import NoneType

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from data.making import contents, read, summary, touch
-from farzoo.data.images import find_images
+from farzoo.data.walk import find_images
 from farzoo.errors import FarzooError
 
 

@@ -8,7 +8,8 @@ import pytest
 import tifffile
 
 from data.making import photo, touch
-from farzoo.data.images import ImageError, InputSpec, decode, find_images
+from farzoo.data.images import ImageError, InputSpec, decode
+from farzoo.data.walk import find_images
 
 FULL = np.asarray(photo(0))
 PREVIEW = FULL[::4, ::4]

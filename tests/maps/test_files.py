@@ -135,7 +135,7 @@ MAPS_EACH_FILE = """
 import sys
 from pathlib import Path
 from farzoo import FarzooError
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.raster.layout import describe_raster
 from farzoo.data.raster.windows import read_tiles
 for name in sys.argv[1:]:

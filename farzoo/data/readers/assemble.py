@@ -1,4 +1,4 @@
-"""From any reader's entries to the table: one row for each image, one spelling for each label."""
+"""From any reader's samples to the table: one row for each image, one spelling for each label."""
 
 import os
 import re
@@ -20,27 +20,27 @@ from farzoo.tasks import Task
 
 def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions) -> ImageTable:
     """Images are named from `folder`, or from the `images` option."""
-    by_name = _merged(reading.file or source, reading.entries, [options.images or folder, folder])
+    by_name = _merged(reading.file or source, reading.samples, [options.images or folder, folder])
     names = sorted(by_name)
-    entries = [by_name[name] for name in names]
+    samples = [by_name[name] for name in names]
     spelling, notes = _spellings(reading)
     labels = sorted(set(spelling.values()), key=lambda label: (label.casefold(), label))
-    _check_size(source, len(entries), len(labels))
+    _check_size(source, len(samples), len(labels))
 
     places = {label: place for place, label in enumerate(labels)}
     column = {written: places[label] for written, label in spelling.items()}
-    targets = np.zeros((len(entries), len(labels)), np.int8)
-    for row, entry in enumerate(entries):
-        for label in entry.unknown:
+    targets = np.zeros((len(samples), len(labels)), np.int8)
+    for row, sample in enumerate(samples):
+        for label in sample.unknown:
             targets[row, column[label]] = UNKNOWN
-        for label in entry.labels:
+        for label in sample.labels:
             targets[row, column[label]] = 1
 
     if clean := int((targets == 0).all(axis=1).sum()):
         notes.append(f"Kept as having no defect: {counted(clean, 'image')} with no label.")
     if unknown := int((targets == UNKNOWN).sum()):
         notes.append(f"Unknown, and left out of the loss and the metrics: {counted(unknown, 'answer')}.")
-    groups = [entry.group for entry in entries]
+    groups = [sample.group for sample in samples]
     if options.group is not None and not reading.grouped:
         groups = groups_by_pattern(source, names, options.group)
     groups = _one_spelling(groups)
@@ -53,48 +53,48 @@ def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions)
         task=Task("multi-label"),
         labels=tuple(labels),
         names=np.array(names, object),
-        paths=np.array([entry.path for entry in entries], object),
+        paths=np.array([sample.path for sample in samples], object),
         targets=targets,
-        splits=np.array([entry.split for entry in entries], object),
+        splits=np.array([sample.split for sample in samples], object),
         groups=np.array(groups, object),
         notes=(*reading.notes, *notes),
-        proposed=np.array([entry.proposed for entry in entries]),
+        proposed=np.array([sample.proposed for sample in samples]),
     )
     one_each = len(labels) > 1 and not unknown and bool((targets.sum(axis=1) == 1).all())
     return table.with_task(Task(options.task or ("single-label" if one_each else "multi-label")))
 
 
-def _merged(source: Path, entries: list[Sample], bases: Sequence[Path]) -> dict[str, Sample]:
+def _merged(source: Path, samples: list[Sample], bases: Sequence[Path]) -> dict[str, Sample]:
     prefixes = [str(base).rstrip(os.sep) + os.sep for base in bases]
     merged: dict[str, Sample] = {}
-    for entry in entries:
-        text = str(entry.path)
+    for sample in samples:
+        text = str(sample.path)
         inside = next((text[len(prefix) :] for prefix in prefixes if text.startswith(prefix)), text)
         # A name that is not valid Unicode on disk must still fit in a CSV file and in JSON.
         name = inside.replace(os.sep, "/").encode(errors="backslashreplace").decode()
-        first = merged.setdefault(name, entry)
-        if first is entry or (entry.proposed and not first.proposed):
+        first = merged.setdefault(name, sample)
+        if first is sample or (sample.proposed and not first.proposed):
             continue
-        if first.proposed and not entry.proposed:
-            merged[name] = entry
+        if first.proposed and not sample.proposed:
+            merged[name] = sample
             continue
         for field in ("split", "group"):
-            one, other = getattr(first, field), getattr(entry, field)
+            one, other = getattr(first, field), getattr(sample, field)
             if one and other and fold(one) != fold(other):
-                rows = f", rows {first.row} and {entry.row}" if entry.row else ""
+                rows = f", rows {first.row} and {sample.row}" if sample.row else ""
                 raise FarzooError(
                     f"{source}{rows}: '{name}' has the {field} '{one}' and also '{other}'.\nKeep one of them."
                 )
             setattr(first, field, one or other)
-        first.labels += entry.labels
-        first.unknown += entry.unknown
+        first.labels += sample.labels
+        first.unknown += sample.unknown
     return merged
 
 
 def _spellings(reading: Reading) -> tuple[dict[str, str], list[str]]:
     """Each label as written, to the commonest way of writing it."""
     counts = Counter(reading.declared)
-    counts.update(label for entry in reading.entries for label in entry.labels + entry.unknown)
+    counts.update(label for sample in reading.samples for label in sample.labels + sample.unknown)
     variants: defaultdict[str, list[str]] = defaultdict(list)
     for written in sorted(counts, key=lambda written: (-counts[written], written.swapcase())):
         variants[fold(written)].append(written)

@@ -1,4 +1,4 @@
-"""What a cell says: yes or no, or a list of labels."""
+"""Parses a cell: yes or no, or a list of labels."""
 
 import ast
 import re

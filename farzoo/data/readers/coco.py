@@ -18,7 +18,7 @@ def looks_like_coco(content: Any) -> bool:
 
 def read_coco(root: Path, contents: dict[Path, Any], options: DataOptions) -> Reading:
     """Where there are several files, each one's name or folder says its split."""
-    entries = []
+    samples = []
     finders: dict[Path, ImageFinder] = {}
     for path, content in contents.items():
         split = split_named_in(reversed(path.relative_to(root).parts))
@@ -28,12 +28,12 @@ def read_coco(root: Path, contents: dict[Path, Any], options: DataOptions) -> Re
         with expecting(path, "COCO"):
             for name, labels in _labelled_images(path, content):
                 image = finders[home].find(name, split)
-                entries.append(Sample(image, tuple(labels), split=split if len(contents) > 1 else ""))
+                samples.append(Sample(image, tuple(labels), split=split if len(contents) > 1 else ""))
     notes = [f"Read COCO annotations from {listing(path.relative_to(root).as_posix() for path in contents)}."]
     for home, finder in finders.items():
         if options.images is None or home == next(iter(finders)):
-            notes += finder.unlisted_note(entry.path for entry in entries)
-    return Reading(entries, notes)
+            notes += finder.unlisted_note(sample.path for sample in samples)
+    return Reading(samples, notes)
 
 
 def _labelled_images(path: Path, content: Any) -> list[tuple[str, list[str]]]:

@@ -1,4 +1,4 @@
-"""Which column of a table of labels means what."""
+"""Infers each column's role in a table of labels: image, labels, split or group."""
 
 import re
 from collections import Counter
@@ -15,19 +15,9 @@ from farzoo.errors import FarzooError, unknown_name
 
 _LABEL_HEADERS = (
     {"labels", "label"},
-    {
-        "class",
-        "classes",
-        "classname",
-        "labelname",
-        "category",
-        "categories",
-        "tag",
-        "tags",
-        "target",
-        "targets",
-    }
-    | {"defect", "defects", "defecttype", "disease", "diseases", "diagnosis", "species", "choice", "choices"},
+    {"class", "classes", "classname", "labelname", "category", "categories", "tag", "tags", "target"}
+    | {"targets", "defect", "defects", "defecttype", "disease", "diseases", "diagnosis", "species"}
+    | {"choice", "choices"},
 )
 _NUMBERED_LABEL = re.compile(r"(label|class|defect|tag|category)\d+")
 _SPLIT_HEADERS = ("split", "subset", "partition", "set", "dataset", "usage", "stage", "phase")
@@ -74,11 +64,8 @@ class Roles:
             role: [column.name or "(no name)" for column in found if column]
             for role, found in columns.items()
         }
-        return (
-            "Columns: "
-            + "; ".join(f"{role}: {listing(names, 20)}" for role, names in named.items() if names)
-            + "."
-        )
+        roles = "; ".join(f"{role}: {listing(names, 20)}" for role, names in named.items() if names)
+        return f"Columns: {roles}."
 
 
 class _Unclaimed:
@@ -175,7 +162,7 @@ def _split_column(free: _Unclaimed) -> Column | None:
 
 
 def _is_flag(column: Column) -> bool:
-    """A column with some odd values still is one, so that they are reported and not passed over."""
+    """Whether it is a 0/1 column. A few other values are allowed, so that they are reported later."""
     counts = column.values
     flags = [cell for cell in counts if flag_of(cell) is not None]
     # A 1 among other numbers is as likely a count from one.

@@ -1,4 +1,4 @@
-"""Telling which format a file or folder holds, and calling its reader."""
+"""Detects the format of a file or folder, and calls its reader."""
 
 import os
 from collections.abc import Callable

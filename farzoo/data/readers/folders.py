@@ -37,7 +37,7 @@ def read_class_folders(root: Path, options: DataOptions, is_name: IsName) -> Rea
     names = _class_names(root, trails, options)
     separator = "+" if options.separator is None else stated_separator(options.separator)
     labels = {trail: _labels(name, separator, is_name) for trail, name in names.items()}
-    entries = [
+    samples = [
         Sample(path, labels[classed[parts][1]], split=classed[parts][0])
         for path, parts in folders.items()
         if parts in classed
@@ -47,7 +47,7 @@ def read_class_folders(root: Path, options: DataOptions, is_name: IsName) -> Rea
     if empty := _empty_classes(root.joinpath(*wrappers), trails):
         notes.append(f"Left out, since they hold no images: the folders {listing(empty)}.")
     edges = [] if options.folders == "top" else _edges(trails, labels, options)
-    return Reading(entries, notes, edges=edges)
+    return Reading(samples, notes, edges=edges)
 
 
 def _wrappers(folders: set[Trail]) -> Trail:

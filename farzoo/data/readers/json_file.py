@@ -1,4 +1,4 @@
-"""Reading JSON, and saying where it lacks what its format promises."""
+"""Reads JSON annotations, and turns a malformed record into a message that names the file."""
 
 import json
 from collections.abc import Iterator

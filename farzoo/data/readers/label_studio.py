@@ -26,7 +26,7 @@ def looks_like_label_studio(content: Any) -> bool:
 
 def read_label_studio(path: Path, tasks: list[Any], options: DataOptions) -> Reading:
     finder = ImageFinder(path.parent, options.images)
-    entries, images, disputed = [], [], 0
+    samples, images, disputed = [], [], 0
     with expecting(path, "Label Studio JSON"):
         fields = _min_label_fields(tasks, options)
         for number, task in enumerate(tasks, start=1):
@@ -37,22 +37,22 @@ def read_label_studio(path: Path, tasks: list[Any], options: DataOptions) -> Rea
                 agreed = set.intersection(*({fold(label) for label in answer} for answer in answers))
                 marked = dict.fromkeys(label for answer in answers for label in answer)
                 doubted = tuple(label for label in marked if fold(label) not in agreed)
-                entries.append(
+                samples.append(
                     Sample(images[-1], tuple(label for label in marked if label not in doubted), doubted)
                 )
                 disputed += bool(doubted)
     notes = [f"Read the Label Studio export {path.name}."]
     if fields:
         notes.append(f"Labels are from the fields {listing(fields)}; --set data.label_column=NAME picks one.")
-    if len(entries) < len(tasks):
+    if len(samples) < len(tasks):
         notes.append(
-            f"Not labelled, and left out: {counted(len(tasks) - len(entries), 'task')} skipped or not done."
+            f"Not labelled, and left out: {counted(len(tasks) - len(samples), 'task')} skipped or not done."
         )
     if disputed:
         notes.append(
             f"The annotations of {counted(disputed, 'image')} disagree; those labels count as unknown."
         )
-    return Reading(entries, notes + finder.unlisted_note(images))
+    return Reading(samples, notes + finder.unlisted_note(images))
 
 
 def _image(path: Path, number: int, data: dict[str, Any], finder: ImageFinder, options: DataOptions) -> Path:

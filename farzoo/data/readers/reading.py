@@ -19,20 +19,20 @@ SPLIT_WORDS = {
 
 @dataclass
 class Reading:
-    entries: list[Sample]
+    samples: list[Sample]
     notes: list[str]
     declared: list[str] = field(default_factory=list)
     """Labels that count even where no image has them."""
     edges: list[tuple[str, str]] = field(default_factory=list)
     """(child, parent), from nested folders."""
     file: Path | None = None
-    """The table that the entries' rows are in."""
+    """The table that the samples' rows are in."""
     grouped: bool = False
     """The `group` option named a column, and has been applied."""
 
 
 def split_named_in(names: Iterable[str]) -> str:
-    """The split that the first telling name stands for, as in `valid` or `instances_train2017`."""
+    """The split that the first name with a split word means, as in `valid` or `instances_train2017`."""
     for name in names:
         found = {SPLIT_WORDS[word] for word in re.findall(r"[a-z]+", fold(name)) if word in SPLIT_WORDS}
         if len(found) == 1:

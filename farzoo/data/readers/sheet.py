@@ -16,17 +16,8 @@ from farzoo.errors import FarzooError
 
 # The most telling come first. See `header_key` for the spelling.
 IMAGE_HEADERS = (
-    *(
-        "image",
-        "imagepath",
-        "filepath",
-        "imagefile",
-        "imagefilename",
-        "filename",
-        "imagename",
-        "path",
-        "file",
-    ),
+    *("image", "imagepath", "filepath", "imagefile", "imagefilename", "filename", "imagename"),
+    *("path", "file"),
     *("img", "imgpath", "imgname", "fname", "photo", "picture", "images", "imageid", "imgid", "id", "name"),
 )
 
@@ -83,13 +74,12 @@ class Sheet:
 
 def is_from_model(headers: Sequence[str]) -> bool:
     """Whether this is the header of what `predict` or `review` wrote."""
-    return any(name.lower().startswith("p:") for name in headers) or {"review", "model"} <= set(
-        map(fold, headers)
-    )
+    has_scores = any(name.lower().startswith("p:") for name in headers)
+    return has_scores or {"review", "model"} <= set(map(fold, headers))
 
 
 def looks_like_labels(path: Path, options: DataOptions) -> bool:
-    """Predictions that were saved beside the images do not."""
+    """Whether it has a header for labels, and is not a table of predictions."""
     headers = (_header(grid, options) for grid in read_grids(path, options.encoding))
     return any(header and not is_from_model(header.row[1]) for header in headers)
 

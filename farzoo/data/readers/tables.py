@@ -30,31 +30,31 @@ def read_labels_table(path: Path, options: DataOptions, is_name: IsName) -> Read
     notes = [f"Read {path.name}: {sheet.description}.", roles.describe()]
     finder.tries_working_folder = roles.from_model  # `predict` writes paths as it was given them
 
-    entries = _entries(sheet, roles, finder)
-    listed = [entry.path for entry in entries.values()]
-    if roles.error and (failed := [index for index in entries if roles.error.cells[index]]):
+    samples = _samples(sheet, roles, finder)
+    listed = [sample.path for sample in samples.values()]
+    if roles.error and (failed := [index for index in samples if roles.error.cells[index]]):
         notes.append(f"Left out: {counted(len(failed), 'row')} with an error.")
-        entries = {index: entry for index, entry in entries.items() if not roles.error.cells[index]}
-    notes += _read_names(sheet, roles, entries, options, is_name)
-    _read_flags(sheet, roles, entries, options)
+        samples = {index: sample for index, sample in samples.items() if not roles.error.cells[index]}
+    notes += _read_names(sheet, roles, samples, options, is_name)
+    _read_flags(sheet, roles, samples, options)
 
     blank = [
-        index for index in entries if not any(column.cells[index] for column in roles.names + roles.flags)
+        index for index in samples if not any(column.cells[index] for column in roles.names + roles.flags)
     ]
     if options.blank == "unlabelled" and blank:
         notes.append(f"Not labelled, and left out: {counted(len(blank), 'blank row')}.")
         for index in blank:
-            del entries[index]
+            del samples[index]
     elif options.blank is None and not roles.from_model:
-        _refuse_unclear_blanks(sheet, entries, blank)
-    if repeated := sum(count > 1 for count in Counter(entry.path for entry in entries.values()).values()):
+        _refuse_unclear_blanks(sheet, samples, blank)
+    if repeated := sum(count > 1 for count in Counter(sample.path for sample in samples.values()).values()):
         notes.append(f"Labels are gathered from several rows for {counted(repeated, 'image')}.")
-    if proposals := sum(entry.proposed for entry in entries.values()):
+    if proposals := sum(sample.proposed for sample in samples.values()):
         notes.append(
             f"Not marked as confirmed, and so used only to train: {counted(proposals, 'proposed row')}."
         )
     return Reading(
-        list(entries.values()),
+        list(samples.values()),
         notes + finder.unlisted_note(listed),
         declared=[column.name for column in roles.flags],
         file=path,
@@ -62,9 +62,9 @@ def read_labels_table(path: Path, options: DataOptions, is_name: IsName) -> Read
     )
 
 
-def _entries(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Sample]:
+def _samples(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Sample]:
     """By the row's index, with no labels yet."""
-    entries = {}
+    samples = {}
     for index, name in enumerate(roles.image.cells):
         if not name:
             if any(column.cells[index] in column.values for column in roles.names + roles.flags):
@@ -74,14 +74,14 @@ def _entries(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Sampl
             continue
         split = _split(sheet, roles.split, index)
         try:
-            entry = Sample(finder.find(name, split), split=split, row=sheet.numbers[index])
+            sample = Sample(finder.find(name, split), split=split, row=sheet.numbers[index])
         except AmbiguousImage as error:
             raise sheet.error(index, str(error)) from None
-        entry.group = tidy(roles.group.cells[index]) if roles.group else ""
+        sample.group = tidy(roles.group.cells[index]) if roles.group else ""
         if roles.from_model and not _is_confirmed(sheet, roles.confirmed, index):
-            entry.proposed, entry.split = True, "train"
-        entries[index] = entry
-    return entries
+            sample.proposed, sample.split = True, "train"
+        samples[index] = sample
+    return samples
 
 
 def _split(sheet: Sheet, column: Column | None, index: int) -> str:
@@ -115,14 +115,14 @@ def _flag(sheet: Sheet, column: Column, index: int) -> int:
 
 
 def _read_names(
-    sheet: Sheet, roles: Roles, entries: dict[int, Sample], options: DataOptions, in_taxonomy: IsName
+    sheet: Sheet, roles: Roles, samples: dict[int, Sample], options: DataOptions, in_taxonomy: IsName
 ) -> list[str]:
     scored = set(map(fold, roles.scored_labels))
 
     def is_name(text: str) -> bool:
         return fold(text) in scored or in_taxonomy(text)
 
-    first_rows = {column.cells[index]: index for index in reversed(entries) for column in roles.names}
+    first_rows = {column.cells[index]: index for index in reversed(samples) for column in roles.names}
     if options.separator is not None:
         separator = stated_separator(options.separator)
     else:
@@ -131,10 +131,10 @@ def _read_names(
         except UnclearCell as doubt:
             raise sheet.error(first_rows[doubt.cell], str(doubt)) from None
     labels_in = {cell: pieces(cell, separator, is_name) for cell in first_rows}
-    for index, entry in entries.items():
+    for index, sample in samples.items():
         labels = tuple(label for column in roles.names for label in labels_in[column.cells[index]])
         presence = _flag(sheet, roles.presence, index) if roles.presence and labels else 1
-        entry.labels, entry.unknown = labels if presence == 1 else (), labels if presence == UNKNOWN else ()
+        sample.labels, sample.unknown = labels if presence == 1 else (), labels if presence == UNKNOWN else ()
         if "?" in labels:
             raise sheet.error(index, "the label is '?'.\nFill it in, or delete the row.")
     if separator and any(len(labels) > 1 and separator in cell for cell, labels in labels_in.items()):
@@ -145,32 +145,32 @@ def _read_names(
     return []
 
 
-def _read_flags(sheet: Sheet, roles: Roles, entries: dict[int, Sample], options: DataOptions) -> None:
+def _read_flags(sheet: Sheet, roles: Roles, samples: dict[int, Sample], options: DataOptions) -> None:
     # In a sheet of ticks, a blank is the only way to say no.
     uses_zeros = any(flag_of(cell) == 0 for column in roles.flags for cell in set(column.cells))
     blank_flag = UNKNOWN if options.blank == "unlabelled" and uses_zeros else 0
     for column in roles.flags:
         must_be_filled = options.blank is None and any(flag_of(cell) == 0 for cell in set(column.cells))
-        for index, entry in entries.items():
+        for index, sample in samples.items():
             if must_be_filled and not column.cells[index]:
                 doubt = f"the column '{column.name}' is blank, while other rows say no."
                 raise sheet.error(index, f"{doubt}\n{_SAY_WHAT_BLANK_MEANS}")
             flag = _flag(sheet, column, index) if column.cells[index] else blank_flag
             if flag == 1:
-                entry.labels += (column.name,)
+                sample.labels += (column.name,)
             elif flag == UNKNOWN:
-                entry.unknown += (column.name,)
+                sample.unknown += (column.name,)
 
 
-def _refuse_unclear_blanks(sheet: Sheet, entries: dict[int, Sample], blank: list[int]) -> None:
+def _refuse_unclear_blanks(sheet: Sheet, samples: dict[int, Sample], blank: list[int]) -> None:
     """Stops at a sheet that looks half finished, whose blanks would be learnt as flawless images."""
     if not blank:
         return
-    labels = {label for entry in entries.values() for label in entry.labels}
+    labels = {label for sample in samples.values() for label in sample.labels}
     if explicit := sorted(label for label in labels if header_key(label) in _NO_DEFECT):
         doubt = f"{counted(len(blank), 'row')} from here on are blank, while others say {listing(explicit)}."
         raise sheet.error(blank[0], f"{doubt}\n{_SAY_WHAT_BLANK_MEANS}")
-    runs = [len(list(run)) for is_blank, run in groupby(entries, set(blank).__contains__) if is_blank]
-    if blank[-1] == max(entries) and runs[-1] >= max(_LONG_RUN, 3 * max(runs[:-1], default=0)):
+    runs = [len(list(run)) for is_blank, run in groupby(samples, set(blank).__contains__) if is_blank]
+    if blank[-1] == max(samples) and runs[-1] >= max(_LONG_RUN, 3 * max(runs[:-1], default=0)):
         doubt = f"the last {runs[-1]:,} rows, from here on, are all blank."
         raise sheet.error(blank[-runs[-1]], f"{doubt}\n{_SAY_WHAT_BLANK_MEANS}")

@@ -17,7 +17,7 @@ _XML_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
 
 
 def voc_files(xml_files: list[Path]) -> list[Path]:
-    """All in each folder that has any, so that a damaged file is reported and not passed over."""
+    """Every XML file in a folder that has a VOC file, so that a damaged one is reported and not skipped."""
     # A name such as a.tif.aux.xml is another program's note on an image.
     files = [path for path in xml_files if not path.name.lower().endswith(".aux.xml") and is_file(path)]
     folders: set[Path] = set()
@@ -41,7 +41,7 @@ def read_voc(root: Path, files: list[Path], options: DataOptions) -> Reading:
     finders = {home: ImageFinder(home, options.images) for home in homes.values()}
     listed_splits = {home: _image_sets(home) for home in finders}
     encodings = _encodings(files)
-    entries = []
+    samples = []
     for path in files:
         home = homes[path.parent]
         folders = map(fold, path.relative_to(root).parts[:-1])
@@ -55,11 +55,11 @@ def read_voc(root: Path, files: list[Path], options: DataOptions) -> Reading:
             image = finders[home].find(names[0] if names else written or path.stem, split)
         except AmbiguousImage as error:
             raise FarzooError(f"{path}: {error}") from None
-        entries.append(Sample(image, labels, split=split))
+        samples.append(Sample(image, labels, split=split))
     notes = [f"Read {counted(len(files), 'Pascal VOC file')}."]
-    paths = {entry.path for entry in entries}
+    paths = {sample.path for sample in samples}
     notes += dict.fromkeys(note for finder in finders.values() for note in finder.unlisted_note(paths))
-    return Reading(entries, notes)
+    return Reading(samples, notes)
 
 
 def _home(folder: Path) -> Path:

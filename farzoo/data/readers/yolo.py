@@ -44,21 +44,21 @@ def read_yolo(path: Path, options: DataOptions) -> Reading:
         )
     # Public sets often withhold the labels of a whole split.
     withheld = set(splits.values()) - {splits[image] for image, file in boxes.items() if file}
-    entries, counts = [], Counter[str]()
+    samples, counts = [], Counter[str]()
     for image, split in splits.items():
         if file := boxes[image]:
-            entries.append(Sample(image, _labels(file, classes), split=split))
+            samples.append(Sample(image, _labels(file, classes), split=split))
         elif options.blank == "unlabelled":
             counts["left out"] += 1
         elif options.blank is None and split in withheld:
             counts[f"left out, since no {split} image has one"] += 1
         else:
             counts["read as having no defect, as YOLO does"] += 1
-            entries.append(Sample(image, split=split))
+            samples.append(Sample(image, split=split))
     notes += [
         f"With no file of boxes, and {meaning}: {counted(n, 'image')}." for meaning, n in counts.items()
     ]
-    return Reading(entries, notes)
+    return Reading(samples, notes)
 
 
 def _settings(path: Path, encoding: str | None = None) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Telling a file's format. A name ending in .owl says nothing: editors save five syntaxes under it."""
+"""Detects an ontology's syntax from its content, since editors save five syntaxes as .owl."""
 
 import re
 from pathlib import Path

@@ -17,7 +17,7 @@ def alphabetical(name: str) -> tuple[str, str]:
 
 
 def depths(parents: Mapping[str, Iterable[str]]) -> dict[str, int]:
-    """Each node's longest way up to a root, in edges. Raises `CycleError`."""
+    """Each node's longest path to a root, in edges. Raises `CycleError`."""
     depth: dict[str, int] = {}
     for node in TopologicalSorter(parents).static_order():
         depth[node] = max((depth[parent] + 1 for parent in parents.get(node, ())), default=0)
@@ -26,7 +26,7 @@ def depths(parents: Mapping[str, Iterable[str]]) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Taxonomy:
-    """A directed graph with no cycle. A node may have several parents, and there may be several roots."""
+    """A directed acyclic graph. A node may have several parents, and there may be several roots."""
 
     edges: tuple[tuple[str, str], ...]
     """(child, parent). Kept sorted and without repeats, so equal taxonomies compare equal."""

@@ -1,11 +1,11 @@
-"""Giving each class its concept: from the user's map, by name, or by asking with a table of candidates."""
+"""Maps each class to a concept, by the user's map or by name. Else it writes a table of candidates."""
 
 import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from farzoo.data.spreadsheet import ENCODING, csv_writer
+from farzoo.data.spreadsheet import ENCODING, CsvWriter
 from farzoo.data.taxonomy.matching import SUGGESTIONS, Matcher, spelling_key, suggestions
 from farzoo.data.taxonomy.ontology import Ontology, one_line
 from farzoo.data.taxonomy.tables import Pair, read_pairs
@@ -120,7 +120,7 @@ def _offer_candidates(ontology: Ontology, matches: Mapping[str, list[str]]) -> s
 def _save_as_new(source: Path, header: list[str], rows: list[list[str]]) -> Path:
     """Under the first free name, or that of an unedited copy: a user's edits are never overwritten."""
     text = io.StringIO()
-    writer = csv_writer(text)
+    writer = CsvWriter(text)
     for row in (header, *rows):
         writer.writerow(row)
     content = text.getvalue().encode(ENCODING, "backslashreplace")

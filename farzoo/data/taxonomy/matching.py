@@ -12,7 +12,7 @@ from farzoo.data.taxonomy.ontology import Ontology, one_line
 
 SUGGESTIONS = 5
 # Below this cosine a candidate shares only a stray syllable with the name.
-LEAST_LIKENESS = 0.18
+LEAST_SIMILARITY = 0.18
 
 
 def spelling_key(name: str) -> str:
@@ -52,18 +52,18 @@ def suggestions(ontology: Ontology, names: Sequence[str]) -> list[list[str]]:
     """For each name, the ids of the concepts most like it, the best first."""
     ids, concepts = list(ontology.concepts), ontology.concepts.values()
     spellings = [" ".join([concept.title, *concept.labels[1:], *concept.synonyms]) for concept in concepts]
-    by_spelling = _Likeness(spellings, analyzer="char_wb", ngram_range=(3, 3))
-    by_meaning = _Likeness([" ".join(concept.hints) for concept in concepts], token_pattern=r"\w{3,}")
+    by_spelling = _TfidfSimilarity(spellings, analyzer="char_wb", ngram_range=(3, 3))
+    by_meaning = _TfidfSimilarity([" ".join(concept.hints) for concept in concepts], token_pattern=r"\w{3,}")
     found = []
     for name in names:
-        likeness = by_spelling.to(name) + by_meaning.to(name)
-        best = np.argsort(-likeness, kind="stable")[:SUGGESTIONS]
-        found.append([ids[index] for index in best if likeness[index] >= LEAST_LIKENESS])
+        similarity = by_spelling.to(name) + by_meaning.to(name)
+        best = np.argsort(-similarity, kind="stable")[:SUGGESTIONS]
+        found.append([ids[index] for index in best if similarity[index] >= LEAST_SIMILARITY])
     return found
 
 
-class _Likeness:
-    """The cosine between a name and each of some texts."""
+class _TfidfSimilarity:
+    """The cosine similarity between the TF-IDF vectors of a name and of each text."""
 
     def __init__(self, texts: list[str], **options: object) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
