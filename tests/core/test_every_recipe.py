@@ -24,8 +24,8 @@ HEADS, RELATIONS, CLASSIFIERS = (
 HEADLINE = {"multi-label": "map", "single-label": "accuracy"}
 LEARNT = 0.8
 """By chance, mAP is about 0.55 and accuracy 0.33."""
-EPOCHS = {"jujube-farnet-paper": 7, "jujube-vgg16": 20}
-"""For each stage, if not 5. These recipes' small learning rates are meant for pretrained weights."""
+EPOCHS = {"jujube-farnet-paper": 7, "jujube-inception": 12, "jujube-vgg16": 20}
+"""For each stage, if not 5. From random weights, these need more steps at their learning rates."""
 
 
 def check_saved_model(run, data):
