@@ -17,7 +17,7 @@ from pydantic import BaseModel
 import farzoo
 from farzoo import parts, testing
 from farzoo.cli.app import app
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.options import DataOptions
 from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Prediction

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from farzoo.data.choose_input import choose_input_spec
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.options import DataOptions
 from farzoo.data.prepare import prepare
 from farzoo.data.problems import Problem

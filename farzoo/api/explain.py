@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from PIL import ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
-from farzoo.data.images import ImageError, decode_all
+from farzoo.data.formats import ImageError
+from farzoo.data.images import decode_all
 from farzoo.data.names import fold
 from farzoo.data.walk import require_images
 from farzoo.errors import unknown_name

@@ -13,7 +13,9 @@ from PIL import Image
 
 from farzoo import checksum
 from farzoo.data.fingerprints import Digests
-from farzoo.data.images import ImageError, InputSpec, decode_all
+from farzoo.data.formats import ImageError
+from farzoo.data.images import decode_all
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.walk import find_images
 from farzoo.errors import FarzooError, require_extra
 from farzoo.files import atomic_write

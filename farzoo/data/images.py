@@ -26,8 +26,6 @@ from farzoo.data.nodata import FILL, MIN_COVERAGE, WHOLE_ENOUGH, in_any_band, un
 from farzoo.data.threads import map_in_threads
 from farzoo.data.values import Scale, check_8_bit, check_level, check_range, sampled, scale_for
 
-__all__ = ["ImageError", "InputSpec"]
-
 Source = Path | bytes | Image.Image | np.ndarray
 
 BACKGROUND = (255, 255, 255)

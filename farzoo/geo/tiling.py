@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import tee
 from pathlib import Path
 
-from farzoo.data.images import Decoded, InputSpec
+from farzoo.data.images import Decoded
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.nodata import WHOLE_ENOUGH
 from farzoo.data.raster.layout import Raster, describe_raster
 from farzoo.data.raster.windows import check_scene, read_tiles

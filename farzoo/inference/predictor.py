@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from farzoo.data.images import Decoded, ImageError, decode_with_hints
+from farzoo.data.formats import ImageError
+from farzoo.data.images import Decoded, decode_with_hints
 from farzoo.data.tiles import Tile
 from farzoo.data.walk import find_images
 from farzoo.errors import FarzooError

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from farzoo import checksum
 from farzoo.data.fingerprints import Digests
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.taxonomy import Taxonomy
 from farzoo.errors import FarzooError
 from farzoo.inference.decision import Decision

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from farzoo.data.fingerprints import Fingerprints
 from farzoo.data.groups import find_matches
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.names import fold
 from farzoo.data.readers.assemble import groups_by_pattern
 from farzoo.data.scan import scan

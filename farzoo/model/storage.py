@@ -12,7 +12,7 @@ from torch import Tensor
 
 from farzoo import checksum
 from farzoo.data.fingerprints import Digests
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.errors import FarzooError
 from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Predictor

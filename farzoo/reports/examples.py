@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from farzoo.data.images import ImageError, decode
+from farzoo.data.formats import ImageError
+from farzoo.data.images import decode
 from farzoo.evaluation.metrics import errors
 from farzoo.evaluation.results import Results
 from farzoo.reports.overlay import overlay

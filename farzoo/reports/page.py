@@ -11,7 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from farzoo.data.formats import ImageError, open_image
-from farzoo.data.images import InputSpec, to_rgb
+from farzoo.data.images import to_rgb
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.names import counted
 from farzoo.files import write_text
 

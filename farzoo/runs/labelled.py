@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farzoo.data.fingerprints import hex_digest
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.options import DataOptions
 from farzoo.data.read import read_table
 from farzoo.data.scan import Scan, scan

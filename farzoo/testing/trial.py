@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.sample import UNKNOWN
 from farzoo.data.taxonomy import Taxonomy
 from farzoo.parts.build import build_part
@@ -29,7 +30,7 @@ TAXONOMY = Taxonomy(
     )
 )
 SHAPES: dict[Signal, Shapes] = {
-    "images": ((3, 96, 128),),
+    "images": (InputSpec(height=96, width=128).shape,),
     "maps": ((12, 8, 14), (16, 4, 7)),
     "vector": ((24,),),
     "per-label": ((len(LABELS), 28),),

@@ -24,7 +24,7 @@ from farzoo.model.storage import Evidence, Saved, make_record
 from farzoo.model.tensors import digest
 from farzoo.progress import log
 from farzoo.registry.recipe import Recipe
-from farzoo.runs import folder as files
+from farzoo.runs import folder as run_folder
 from farzoo.runs.folder import Request, Run
 from farzoo.training.calibration import FeatureExtractor, fit_calibration, fit_novelty
 from farzoo.training.checkpoint import Checkpoint, Epoch
@@ -57,23 +57,25 @@ def train_run(
 
     table, ctx = setup.data.table, replace(setup.ctx, process_group=current_process_group())
     normal = normal_label(recipe.decision, table.task, table.labels, table.targets[ctx.train + ctx.val])
-    folder = out or files.new_folder(recipe.name)
-    with files.occupying(folder), _explaining_failures(folder, request):
+    folder = out or run_folder.new_folder(recipe.name)
+    with run_folder.occupying(folder), _explaining_failures(folder, request):
         _begin(folder, request, recipe, setup)
         send_to_workers(recipe, pipeline, ctx)
-        history = Trainer(pipeline, plans, ctx, Checkpoint(folder / files.CHECKPOINT)).train()
+        history = Trainer(pipeline, plans, ctx, Checkpoint(folder / run_folder.CHECKPOINT)).train()
 
         model = ctx.runtime.place(Model(pipeline)).eval()
         extractor = FeatureExtractor(model, plans, ctx)
         saved = _calibrate(extractor, recipe, setup, normal)
         results = _test(extractor, saved.record, setup)
 
-        write_split(table, setup.data.scan, folder / files.SPLIT, near=results.table.names[results.near])
-        write_csv(folder / files.HISTORY, Epoch.model_fields, (vars(epoch).values() for epoch in history))
-        results.scored().save(folder / files.SCORES)
-        write_text(folder / files.METRICS, json.dumps(results.summary(), indent=2))
-        saved.write(folder / files.MODEL)  # last, because it marks the run as finished
-        (folder / files.CHECKPOINT).unlink(missing_ok=True)
+        write_split(table, setup.data.scan, folder / run_folder.SPLIT, near=results.table.names[results.near])
+        write_csv(
+            folder / run_folder.HISTORY, Epoch.model_fields, (vars(epoch).values() for epoch in history)
+        )
+        results.scored().save(folder / run_folder.SCORES)
+        write_text(folder / run_folder.METRICS, json.dumps(results.summary(), indent=2))
+        saved.write(folder / run_folder.MODEL)  # last, because it marks the run as finished
+        (folder / run_folder.CHECKPOINT).unlink(missing_ok=True)
     problems = [problem.message for problem in setup.data.problems]
     return Finished(folder, results, Runner(model, ctx.runtime), problems, history)
 
@@ -82,14 +84,14 @@ def _begin(folder: Path, request: Request, recipe: Recipe, setup: Setup) -> None
     table, ctx = setup.data.table, setup.ctx
     data_digest = digest([ctx.images.digests, table.labels, table.splits.tolist()], {"targets": ctx.targets})
     if not request.data_digest:
-        files.require_unused(folder)
+        run_folder.require_unused(folder)
         Run(folder, request.model_copy(update={"data_digest": data_digest, "chosen": recipe})).save()
     elif request.data_digest != data_digest:
         raise FarzooError(
             f"The images or labels have changed since the run in {folder} began. Start a new run."
         )
-    write_split(table, setup.data.scan, folder / files.SPLIT)
-    setup.data.scan.fingerprints.save(folder / files.FINGERPRINTS)
+    write_split(table, setup.data.scan, folder / run_folder.SPLIT)
+    setup.data.scan.fingerprints.save(folder / run_folder.FINGERPRINTS)
 
 
 def _calibrate(extractor: FeatureExtractor, recipe: Recipe, setup: Setup, normal: int | None) -> Saved:

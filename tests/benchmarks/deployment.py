@@ -16,7 +16,8 @@ import numpy as np
 import torch
 
 import farzoo
-from farzoo.data.images import InputSpec, decode
+from farzoo.data.images import decode
+from farzoo.data.input_spec import InputSpec
 from farzoo.evaluation.metrics import headline
 from farzoo.exporting.quantise import Quantiser
 from farzoo.exporting.tracing import convert

@@ -18,7 +18,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.read import read_table
 from farzoo.data.scan import scan
 from farzoo.inference.decision import Decision

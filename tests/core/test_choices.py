@@ -10,7 +10,7 @@ from PIL import Image
 import farzoo
 from farzoo import FarzooError
 from farzoo.data.detail import sizes_for_detail
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.read import read_table
 from farzoo.registry.resolve import resolve_recipe
 from farzoo.runs.request import request_with_labels

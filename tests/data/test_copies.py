@@ -11,7 +11,7 @@ from data.making import fabric, fruit_on_a_belt, photo, read, save_photos, textu
 from farzoo import check
 from farzoo.data import neighbours
 from farzoo.data.groups import find_matches
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.scan import scan
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"

@@ -11,8 +11,9 @@ from PIL import Image, ImageOps
 
 from data.making import encoded, photo, read, save_photos, tiff
 from farzoo.data.choose_input import choose_input_spec
-from farzoo.data.formats import open_image
-from farzoo.data.images import ImageError, InputSpec, decode, decode_all, to_rgb
+from farzoo.data.formats import ImageError, open_image
+from farzoo.data.images import decode, decode_all, to_rgb
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.scan import scan
 
 SMALL = InputSpec(height=8, width=8)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from data.making import photo, read, save_photos, table_of
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.prepare import prepare
 from farzoo.data.scan import scan
 from farzoo.data.splits import recorded_splits, write_split

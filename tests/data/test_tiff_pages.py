@@ -8,7 +8,9 @@ import pytest
 import tifffile
 
 from data.making import photo, touch
-from farzoo.data.images import ImageError, InputSpec, decode
+from farzoo.data.formats import ImageError
+from farzoo.data.images import decode
+from farzoo.data.input_spec import InputSpec
 from farzoo.data.walk import find_images
 
 FULL = np.asarray(photo(0))

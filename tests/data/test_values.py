@@ -9,8 +9,9 @@ from PIL import Image
 import farzoo
 from data.making import read, save_photos, tiff
 from farzoo.data.choose_input import choose_input_spec
-from farzoo.data.formats import NoDataError
-from farzoo.data.images import ImageError, InputSpec, decode, decode_with_hints
+from farzoo.data.formats import ImageError, NoDataError
+from farzoo.data.images import decode, decode_with_hints
+from farzoo.data.input_spec import InputSpec
 from tiny import shrunk
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import farzoo
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Predictor
 from farzoo.inference.record import Record

@@ -13,7 +13,7 @@ import pytest
 import uvicorn
 from PIL import Image
 
-from farzoo.data.images import InputSpec
+from farzoo.data.input_spec import InputSpec
 from farzoo.inference.decision import Decision
 from farzoo.inference.predictor import Predictor
 from farzoo.inference.record import Record

@@ -15,8 +15,8 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from farzoo.data.formats import ImageError, Opened, colour_bands, opaque_value
-from farzoo.data.images import Decoded, InputSpec, decode_opened, visible_values
-from farzoo.data.input_spec import sample_type
+from farzoo.data.images import Decoded, decode_opened, visible_values
+from farzoo.data.input_spec import InputSpec, sample_type
 from farzoo.data.nodata import MIN_COVERAGE, matches_nodata, undeclared_fill
 from farzoo.data.raster.layout import Raster
 from farzoo.data.raster.opening import open_pixels
