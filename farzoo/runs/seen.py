@@ -15,7 +15,7 @@ from farzoo.runs.request import data_of
 
 
 def with_run_images(found: Found, scanned: Scan) -> tuple[Fingerprints, bool]:
-    """The survey's fingerprints and then the run's, and whether those could be had."""
+    """The scan's fingerprints and then the run's, and whether those could be had."""
     known = _run_fingerprints(found)
     return (scanned.fingerprints.followed_by(known), True) if known else (scanned.fingerprints, False)
 

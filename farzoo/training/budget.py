@@ -19,8 +19,8 @@ from farzoo.training.plan import StagePlan
 Stages = dict[str, Stage]
 
 _FORWARD_SHARE_OF_A_STEP = 0.4
-_VIEW_MAKERS_LOOKS = 200
-"""About how many images a view-maker puts through the model before its stage."""
+_AUGMENTATION_LOOKS = 200
+"""About how many images an augmentation puts through the model before its stage."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Costs:
             plain = 0 if plain_is_cached and (tunes or not just_tuned) else self.train + self.val
             total += cost.front * (plain + (stage.cached_views - 1) * self.train * bool(stage.views))
             total += cost.step * stage.epochs * (self.train + _FORWARD_SHARE_OF_A_STEP * self.val)
-            total += self.forward * min(_VIEW_MAKERS_LOOKS, 4 * self.train) * bool(stage.views)
+            total += self.forward * min(_AUGMENTATION_LOOKS, 4 * self.train) * bool(stage.views)
             tuned, plain_is_cached, just_tuned = tuned or tunes, bool(cost.front), tunes
         return total + self.forward * (self.val + self.novelty_examples) * tuned
 
