@@ -103,7 +103,9 @@ def _real_images(
 def _noise(spec: InputSpec) -> NDArray[np.uint8]:
     """From coarse to fine."""
     random, size = np.random.default_rng(0), (spec.width, spec.height)
-    grains = (random.integers(256, size=(2**power, 2**power, 3), dtype=np.uint8) for power in range(1, 6))
+    grains = (
+        random.integers(256, size=(2**power, 2**power, spec.bands), dtype=np.uint8) for power in range(1, 6)
+    )
     return np.stack([np.array(Image.fromarray(grain).resize(size)) for grain in grains])
 
 

@@ -14,7 +14,7 @@ from onnx import NodeProto, helper, numpy_helper
 @dataclass(frozen=True, eq=False)
 class Graph:
     nodes: Sequence[NodeProto]
-    """In the order in which they run."""
+    """In topological order."""
     constants: dict[str, NDArray[Any]]
     original: onnx.ModelProto
     """Gives the inputs, the outputs, the shapes and the versions."""
@@ -25,19 +25,23 @@ class Graph:
         return cls(list(model.graph.node), constants, model)
 
     @cached_property
-    def readers(self) -> dict[str, list[NodeProto]]:
+    def consumers(self) -> dict[str, list[NodeProto]]:
         """The nodes that take each tensor."""
-        readers = defaultdict(list)
+        consumers = defaultdict(list)
         for node in self.nodes:
             for name in node.input:
-                readers[name].append(node)
-        return readers
+                consumers[name].append(node)
+        return consumers
 
     @cached_property
     def shapes(self) -> dict[str, list[int]]:
-        """As the exporter noted them, with 0 for a size that varies."""
-        noted = self.original.graph.value_info
-        return {one.name: [size.dim_value for size in one.type.tensor_type.shape.dim] for one in noted}
+        """From shape inference, with 0 for a dynamic size."""
+        inferred = self.original.graph.value_info
+        return {one.name: [size.dim_value for size in one.type.tensor_type.shape.dim] for one in inferred}
+
+    @property
+    def image_channels(self) -> int:
+        return int(self.original.graph.input[0].type.tensor_type.shape.dim[-1].dim_value)
 
     def upstream(self, tensors: Sequence[str]) -> list[NodeProto]:
         """The nodes that these tensors need, in order."""
@@ -48,25 +52,25 @@ class Graph:
                 nodes.append(node)
         return nodes[::-1]
 
-    def after(self, node: NodeProto, *kinds: str) -> str:
-        """A node's output, or that of the node which alone takes it, if that is of one of these kinds."""
-        readers = self.readers[node.output[0]]
-        return (readers[0] if len(readers) == 1 and readers[0].op_type in kinds else node).output[0]
+    def after(self, node: NodeProto, *operators: str) -> str:
+        """A node's output, or that of its only consumer if that is one of these operators."""
+        consumers = self.consumers[node.output[0]]
+        return (consumers[0] if len(consumers) == 1 and consumers[0].op_type in operators else node).output[0]
 
     def changed(self, nodes: Sequence[NodeProto], constants: dict[str, NDArray[Any]]) -> Self:
         return replace(self, nodes=nodes, constants=self.constants | constants)
 
     def model(self, outputs: Sequence[str] = ()) -> onnx.ModelProto:
-        """With the usual outputs or else these, and without all that they do not need."""
+        """With these outputs, or by default the original's. Unused nodes and constants are dropped."""
         source = self.original.graph
-        gives = [onnx.ValueInfoProto(name=name) for name in outputs] or source.output
-        nodes = self.upstream([output.name for output in gives])
+        declared = [onnx.ValueInfoProto(name=name) for name in outputs] or source.output
+        nodes = self.upstream([output.name for output in declared])
         used = {name for node in nodes for name in node.input}
         constants = [
             numpy_helper.from_array(value, name) for name, value in self.constants.items() if name in used
         ]
         return helper.make_model(
-            helper.make_graph(nodes, source.name, source.input, gives, constants),
+            helper.make_graph(nodes, source.name, source.input, declared, constants),
             opset_imports=self.original.opset_import,
             ir_version=self.original.ir_version,
         )

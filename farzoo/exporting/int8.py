@@ -1,4 +1,4 @@
-"""The images that calibrate and judge an int8 export. Test images do neither."""
+"""The images that calibrate and validate an int8 export. Test images do neither."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from farzoo.data.images import decode
 from farzoo.data.scan import scan
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
-from farzoo.exporting.search import Figures, Judge, to_int8
+from farzoo.exporting.search import Figures, Validator, to_int8
 from farzoo.inference.exported import BATCH_SIZE, Session
 from farzoo.inference.output import Output
 from farzoo.inference.record import Record
@@ -31,7 +31,7 @@ _FEW_IMAGES = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Chosen:
+class Splits:
     calibration: NDArray[np.uint8]
     validation: ImageTable
     digests: Digests
@@ -46,10 +46,10 @@ class Chosen:
         )
         if len(self.validation) < _FEW_IMAGES:
             log.warning("So few validation images measure the loss only roughly.")
-        return to_int8(graph, self.calibration, Judge(record, self.validation.targets, score))
+        return to_int8(graph, self.calibration, Validator(record, self.validation.targets, score))
 
 
-def choose_images(found: Found, saved: Saved, data: str | Path | None, changes: Mapping[str, Any]) -> Chosen:
+def choose_images(found: Found, saved: Saved, data: str | Path | None, changes: Mapping[str, Any]) -> Splits:
     """The model's digests tell its splits apart even where the data does not state them."""
     record, evidence = saved.record, saved.evidence
     table, _ = read_for(found, data, changes)
@@ -68,13 +68,13 @@ def choose_images(found: Found, saved: Saved, data: str | Path | None, changes: 
             f"{table.source} has no validation images, and --int8 needs them to measure its loss.\n"
             "With --data PATH, give labelled images that neither trained nor test the model."
         )
-    rows = _with_rare_labels(table, training if len(training) else validation)
+    rows = _balanced_sample(table, training if len(training) else validation)
     calibration = np.stack([decode(path, record.decoding) for path in table.paths[rows]])
-    return Chosen(calibration, table.take(validation), fingerprints.digests[np.union1d(rows, validation)])
+    return Splits(calibration, table.take(validation), fingerprints.digests[np.union1d(rows, validation)])
 
 
-def _with_rare_labels(table: ImageTable, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    """A sample in which all labels are about as frequent: values that calibration never saw are cut off."""
+def _balanced_sample(table: ImageTable, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """A class-balanced sample, since activations beyond the calibrated range are clipped."""
     present = table.targets[rows] == 1
     kinds = np.column_stack([present, ~present.any(axis=1)])
     chances = (kinds / kinds.sum(axis=0).clip(min=1)).sum(axis=1)

@@ -1,4 +1,4 @@
-"""A layer's weights in one shape, and the values that it meets."""
+"""Conv and MatMul weights in one layout, and min-max calibration of activations."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -38,15 +38,12 @@ def grouped_weight(graph: Graph, layer: NodeProto) -> Floats:
 
 def ungrouped(graph: Graph, layer: NodeProto, weight: NDArray[np.generic]) -> NDArray[np.generic]:
     """The reverse of `grouped_weight`."""
-    return (
-        weight[0, :, :, 0].T
-        if layer.op_type == "MatMul"
-        else weight.reshape(graph.constants[layer.input[1]].shape)
-    )
+    shape = graph.constants[layer.input[1]].shape
+    return weight[0, :, :, 0].T if layer.op_type == "MatMul" else weight.reshape(shape)
 
 
 def observe(graph: Graph, axes: dict[str, int], images: NDArray[np.uint8]) -> dict[str, Range]:
-    """The ranges of these tensors, each given with the axis of its channels."""
+    """Each tensor's range over the images. `axes` maps its name to its channel axis."""
     runtime = Session(graph.model(list(axes)).SerializeToString()).runtime
     ranges: dict[str, Range] = {}
     for image in images:
@@ -54,10 +51,7 @@ def observe(graph: Graph, axes: dict[str, int], images: NDArray[np.uint8]) -> di
             values = np.moveaxis(tensor, axis, 0).reshape(tensor.shape[axis], -1)
             low, high, mean = values.min(axis=1), values.max(axis=1), values.mean(axis=1) / len(images)
             if before := ranges.get(name):
-                low, high, mean = (
-                    np.minimum(low, before.low),
-                    np.maximum(high, before.high),
-                    mean + before.mean,
-                )
+                low, high = np.minimum(low, before.low), np.maximum(high, before.high)
+                mean += before.mean
             ranges[name] = Range(low, high, mean, values.shape[1])
     return ranges

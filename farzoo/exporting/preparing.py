@@ -1,4 +1,4 @@
-"""Readies a float graph for int8, without changing what it computes."""
+"""Pre-processes a float graph for quantisation, without changing what it computes."""
 
 import math
 
@@ -40,9 +40,10 @@ def _is_layer(graph: Graph, node: NodeProto) -> bool:
 
 
 def _embeds_patches(graph: Graph, layer: NodeProto) -> bool:
-    """A transformer's first layer is a hundredth of its work, yet in int8 as harmful as all the rest."""
+    """A patch embedding is a hundredth of a transformer's work, yet in int8 as harmful as all the rest."""
     _, inputs, *kernel = graph.constants[layer.input[1]].shape
-    return inputs == 3 and kernel == attribute(layer, "strides")
+    takes_image = inputs == graph.image_channels and attribute(layer, "group", 1) == 1
+    return takes_image and kernel == attribute(layer, "strides") != [1, 1]
 
 
 def _with_own_weights(graph: Graph, layer: NodeProto) -> dict[str, NodeProto]:
@@ -54,7 +55,7 @@ def _with_own_weights(graph: Graph, layer: NodeProto) -> dict[str, NodeProto]:
             constants[layer.input[2]] if layer.input[2:] else np.zeros(len(constants[weight]), "f")
         )
         return {name: with_inputs(layer, [layer.input[0], weight, bias])}
-    own, adder = {name: with_inputs(layer, [layer.input[0], weight])}, graph.readers[name][0]
+    own, adder = {name: with_inputs(layer, [layer.input[0], weight])}, graph.consumers[name][0]
     if graph.after(layer, "Add") != name and adder.input[1] in constants:
         constants[bias] = constants[adder.input[1]]
         own[adder.output[0]] = with_inputs(adder, [name, bias])
@@ -62,11 +63,11 @@ def _with_own_weights(graph: Graph, layer: NodeProto) -> dict[str, NodeProto]:
 
 
 def _with_whole_rows(graph: Graph, node: NodeProto) -> NodeProto:
-    """int8 keeps channels last, where ONNX Runtime would normalise an image three values at a time."""
-    colours, shape = graph.constants.get(node.input[1]), graph.shapes.get(node.input[0])
-    if colours is None or colours.shape != (3, 1, 1) or not shape or not shape[-1]:
+    """Tiles a mean or deviation along a row: channels-last, ONNX Runtime would broadcast pixel by pixel."""
+    constant, shape = graph.constants.get(node.input[1]), graph.shapes.get(node.input[0])
+    if constant is None or constant.shape != (graph.image_channels, 1, 1) or not shape or not shape[-1]:
         return node
-    graph.constants[rows := f"{node.output[0]}.rows"] = colours.repeat(shape[-1], axis=2)
+    graph.constants[rows := f"{node.output[0]}.rows"] = constant.repeat(shape[-1], axis=2)
     return with_inputs(node, [node.input[0], rows])
 
 

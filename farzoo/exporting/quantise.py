@@ -1,6 +1,6 @@
-"""Rewrites a backbone's layers in int8, as QuantizeLinear and DequantizeLinear nodes that a runtime fuses.
+"""Static post-training quantisation of a backbone to int8, in the QDQ form that a runtime fuses.
 
-Every scale is fixed by calibration, so an image's answer does not depend on the others in its batch.
+Every scale is fixed by calibration, so an image's output does not depend on the others in its batch.
 """
 
 from collections.abc import Collection
@@ -30,10 +30,10 @@ class Quantiser:
         axes = {layer.input[0]: 1 if layer.op_type == "Conv" else -1 for layer in layers}
         axes |= dict.fromkeys(_int8_outputs(graph, {layer.output[0] for layer in layers}).values(), 1)
         self.graph, self.ranges = equalise(graph, layers, observe(graph, axes, images) if layers else {})
-        self.work = {layer.output[0]: self._multiplications(graph, layer) for layer in layers}
-        """Each layer's multiplications for one image, by the name of its output."""
+        self.macs = {layer.output[0]: self._macs(graph, layer) for layer in layers}
+        """Each layer's multiply-accumulates for one image, by the name of its output."""
 
-    def _multiplications(self, graph: Graph, layer: NodeProto) -> int:
+    def _macs(self, graph: Graph, layer: NodeProto) -> int:
         tensor = graph.after(layer, *_ACTIVATIONS) if layer.op_type == "Conv" else layer.input[0]
         return graph.constants[layer.input[1]].size * self.ranges[tensor].positions
 
@@ -43,9 +43,9 @@ class Quantiser:
 
 
 def _rounded_by_kernel(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Rounds so that each kernel, along the last axis, keeps its sum.
+    """Largest-remainder rounding, so that each kernel, along the last axis, keeps its sum.
 
-    Neighbouring pixels are alike, so a kernel's errors would add up: an edge filter would answer to colour.
+    Neighbouring pixels are alike, so a kernel's errors would add up: an edge filter would respond to colour.
     """
     floors = np.floor(values)
     remainders = values - floors
@@ -54,22 +54,22 @@ def _rounded_by_kernel(values: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _int8_outputs(graph: Graph, layers: Collection[str], measured: Collection[str] = ()) -> dict[str, str]:
-    """For each node that gives int8, the tensor that is rounded: its output, or its activation's.
+    """For each node that gives int8, the tensor that is quantised: its output, or its activation's.
 
     A join may take a `measured` tensor that is in float, if a layer in int8 reads its result anyway.
     """
     outputs: dict[str, str] = {}
-    rounded: set[str] = set()
+    quantised: set[str] = set()
     for node in graph.nodes:
         name, tensor = node.output[0], graph.after(node, *_ACTIVATIONS)
-        if node.op_type in _JOINS and rounded.intersection(node.input):
-            wanted = tensor in measured and any(one.output[0] in layers for one in graph.readers[tensor])
-            if not all(one in rounded or (wanted and one in measured) for one in node.input):
+        if node.op_type in _JOINS and quantised.intersection(node.input):
+            wanted = tensor in measured and any(one.output[0] in layers for one in graph.consumers[tensor])
+            if not all(one in quantised or (wanted and one in measured) for one in node.input):
                 continue
         elif node.op_type != "Conv" or name not in layers:
             continue
         outputs[name] = tensor
-        rounded.add(tensor)
+        quantised.add(tensor)
     return outputs
 
 
@@ -79,15 +79,15 @@ class _Rewrite:
         self.nodes: list[NodeProto] = []
         self.constants: dict[str, NDArray[np.generic]] = {}
         self.outputs = _int8_outputs(graph, layers, ranges)
-        self.rounded = set(self.outputs.values())
-        # Joining and taking a maximum are plain copies if both sides have one scale.
+        self.quantised = set(self.outputs.values())
+        # Concat and MaxPool are plain copies if both sides have one scale.
         self.scaled_like: dict[str, str] = {}
         for node in graph.nodes:
             tensor = self.outputs.get(node.output[0])
             if tensor and node.op_type == "MaxPool":
                 self.scaled_like[tensor] = node.input[0]
             elif tensor and node.op_type == "Concat":
-                lone = (one for one in node.input if len(graph.readers[one]) == 1)
+                lone = (one for one in node.input if len(graph.consumers[one]) == 1)
                 self.scaled_like = dict.fromkeys(lone, tensor) | self.scaled_like
 
     def run(self) -> Graph:
@@ -95,74 +95,76 @@ class _Rewrite:
             if node.output[0] in self.layers:
                 self._layer(node)
             else:
-                self.nodes.append(with_inputs(node, [self._for(node, one) for one in node.input]))
+                self.nodes.append(with_inputs(node, [self._input_of(node, one) for one in node.input]))
         return self.graph.changed(self.nodes, self.constants)
 
-    def _for(self, node: NodeProto, tensor: str) -> str:
-        """The form in which a node that is no int8 layer takes a tensor."""
-        if tensor not in self.rounded and node.output[0] not in self.outputs:
+    def _input_of(self, node: NodeProto, tensor: str) -> str:
+        """A tensor's name as the input of a join or a float node: after its QDQ pair, if it has one."""
+        if tensor not in self.quantised and node.output[0] not in self.outputs:
             return tensor
-        rounded = self._in_int8(tensor)
+        quantised = self._qdq(tensor)
         if node.op_type != "Conv":
-            return rounded
+            return quantised
         # ONNX Runtime would itself quantise a convolution that follows DequantizeLinear, so spell that out.
         whole, centred, plain = (f"{node.output[0]}.{part}" for part in ("whole", "centred", "plain"))
-        self.constants[f"{centred}.zero"] = self.constants[f"{tensor}.zero"].astype(np.float32)
+        self.constants[f"{centred}.zero_point"] = self.constants[f"{tensor}.zero_point"].astype(np.float32)
         self.nodes += [
-            helper.make_node("Cast", [f"{tensor}.levels"], [whole], to=onnx.TensorProto.FLOAT),
-            helper.make_node("Sub", [whole, f"{centred}.zero"], [centred]),
-            helper.make_node("Mul", [centred, f"{tensor}.step"], [plain]),
+            helper.make_node("Cast", [f"{tensor}.q"], [whole], to=onnx.TensorProto.FLOAT),
+            helper.make_node("Sub", [whole, f"{centred}.zero_point"], [centred]),
+            helper.make_node("Mul", [centred, f"{tensor}.scale"], [plain]),
         ]
         return plain
 
-    def _scale(self, tensor: str) -> tuple[np.float32, np.uint8]:
-        """The step between a tensor's 256 levels, and the level of zero."""
+    def _parameters(self, tensor: str) -> tuple[np.float32, np.uint8]:
+        """A tensor's scale and zero point in uint8."""
         while tensor in self.scaled_like:
             tensor = self.scaled_like[tensor]
         low, high = min(self.ranges[tensor].low.min(), 0), max(self.ranges[tensor].high.max(), 0)
-        step = np.float32((high - low) / 255 or 1)
-        return step, np.uint8(np.rint(-low / step))
+        scale = np.float32((high - low) / 255 or 1)
+        return scale, np.uint8(np.rint(-low / scale))
 
-    def _in_int8(self, tensor: str) -> str:
-        """The name of a tensor's rounded form, which is made when it is first needed."""
-        step, zero, levels, result = (f"{tensor}.{part}" for part in ("step", "zero", "levels", "rounded"))
-        if step not in self.constants:
-            self.constants[step], self.constants[zero] = map(np.array, self._scale(tensor))
-            self.nodes.append(helper.make_node("QuantizeLinear", [tensor, step, zero], [levels]))
-            self.nodes.append(helper.make_node("DequantizeLinear", [levels, step, zero], [result]))
+    def _qdq(self, tensor: str) -> str:
+        """The output of a tensor's QuantizeLinear and DequantizeLinear pair, which is added on first use."""
+        scale, zero_point, levels, result = (f"{tensor}.{end}" for end in ("scale", "zero_point", "q", "dq"))
+        if scale not in self.constants:
+            self.constants[scale], self.constants[zero_point] = map(np.array, self._parameters(tensor))
+            self.nodes.append(helper.make_node("QuantizeLinear", [tensor, scale, zero_point], [levels]))
+            self.nodes.append(helper.make_node("DequantizeLinear", [levels, scale, zero_point], [result]))
         return result
 
-    def _stored(self, name: str, levels: NDArray[np.generic], steps: NDArray[np.float32], axis: int) -> str:
+    def _constant(
+        self, name: str, levels: NDArray[np.generic], scales: NDArray[np.float32], axis: int
+    ) -> str:
         inputs = {
-            f"{name}.levels": levels,
-            f"{name}.step": steps,
-            f"{name}.zero": np.zeros(steps.shape, levels.dtype),
+            f"{name}.q": levels,
+            f"{name}.scale": scales,
+            f"{name}.zero_point": np.zeros(scales.shape, levels.dtype),
         }
         self.constants |= inputs
-        self.nodes.append(helper.make_node("DequantizeLinear", list(inputs), [f"{name}.rounded"], axis=axis))
-        return f"{name}.rounded"
+        self.nodes.append(helper.make_node("DequantizeLinear", list(inputs), [f"{name}.dq"], axis=axis))
+        return f"{name}.dq"
 
     def _layer(self, layer: NodeProto) -> None:
         graph, is_conv = self.graph, layer.op_type == "Conv"
-        weight, input_step = grouped_weight(graph, layer), self._scale(layer.input[0])[0]
-        steps = np.abs(weight).max(axis=(2, 3)) / _LARGEST_WEIGHT
-        if is_conv:  # the bias is counted in the product of the two steps, and must fit 32 bits
+        weight, input_scale = grouped_weight(graph, layer), self._parameters(layer.input[0])[0]
+        scales = np.abs(weight).max(axis=(2, 3)) / _LARGEST_WEIGHT
+        if is_conv:  # the bias's scale is the product of the two, and it must fit int32
             bias = graph.constants[layer.input[2]]
-            steps = np.maximum(steps, np.abs(bias).reshape(steps.shape) / (input_step * 2**30))
-        steps = steps.clip(min=1e-20)[:, :, None, None]
-        levels = _rounded_by_kernel(weight / steps)
-        # Rounding the weights shifts each output's mean, and the bias takes that back (Nagel et al., 2019).
+            scales = np.maximum(scales, np.abs(bias).reshape(scales.shape) / (input_scale * 2**30))
+        scales = scales.clip(min=1e-20)[:, :, None, None]
+        levels = _rounded_by_kernel(weight / scales)
+        # Bias correction (Nagel et al., 2019): rounding the weights shifts each output's mean.
         means = self.ranges[layer.input[0]].mean.reshape(len(weight), -1)
-        shift = np.einsum("goik,gi->go", levels * steps - weight, means).ravel()
+        shift = np.einsum("goik,gi->go", levels * scales - weight, means).ravel()
 
-        steps, stored = steps.ravel(), ungrouped(graph, layer, levels.astype(np.int8))
+        scales, stored = scales.ravel(), ungrouped(graph, layer, levels.astype(np.int8))
         inputs = [
-            self._in_int8(layer.input[0]),
-            self._stored(layer.input[1], stored, steps, 0 if is_conv else 1),
+            self._qdq(layer.input[0]),
+            self._constant(layer.input[1], stored, scales, 0 if is_conv else 1),
         ]
         if is_conv:
-            counted = np.rint((bias - shift) / (input_step * steps)).astype(np.int32)
-            inputs.append(self._stored(layer.input[2], counted, input_step * steps, 0))
+            bias_levels = np.rint((bias - shift) / (input_scale * scales)).astype(np.int32)
+            inputs.append(self._constant(layer.input[2], bias_levels, input_scale * scales, 0))
         elif (bias_name := f"{layer.output[0]}.bias") in graph.constants:
             self.constants[bias_name] = graph.constants[bias_name] - shift
         self.nodes.append(with_inputs(layer, inputs))

@@ -1,4 +1,4 @@
-"""Finds the layers that must stay in float, for int8 to lose less than half a point."""
+"""Mixed precision by sensitivity analysis: which layers stay in float, to lose under half a point."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,15 +23,15 @@ _MOST_LOSS = 0.005
 GUARDED = {"map": "mAP", "recall": "recall", "f1": "F1"}
 _PROBED_IMAGES = 8
 _MOST_PROBES = 48
-_HARM_LEFT = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)
-"""Each further pass over the validation images keeps enough layers in float to leave this share."""
+_ERROR_LEFT = (1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)
+"""Each further pass over the validation images keeps enough layers in float to leave this share of error."""
 
 Floats = NDArray[np.float32]
 Figures = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Judge:
+class Validator:
     """Measures a graph on the validation images."""
 
     record: Record
@@ -57,25 +57,25 @@ class Judge:
 
 
 def to_int8(
-    graph: onnx.ModelProto, images: NDArray[np.uint8], judge: Judge
+    graph: onnx.ModelProto, images: NDArray[np.uint8], validator: Validator
 ) -> tuple[onnx.ModelProto, Figures]:
-    """The first graph that loses little enough, and what it got. `images` calibrate it."""
+    """The first graph that loses little enough, and its figures. `images` calibrate it."""
     quantiser, original = Quantiser(graph, images), Session(graph.SerializeToString())
-    if not quantiser.work:
+    if not quantiser.macs:
         raise FarzooError("The backbone has no convolution or dense layer to put in int8. Leave out --int8.")
-    before = judge(original)
+    before = validator(original)
     if before["map"] is None:
         raise FarzooError(
-            f"The {len(judge.targets)} validation images cannot measure what int8 loses: no label has "
+            f"The {len(validator.targets)} validation images cannot measure what int8 loses: no label has "
             "images both with and without it. Give more labelled images with --data PATH."
         )
     for layers in _choices(quantiser, original, images[:_PROBED_IMAGES]):
         candidate = quantiser.model(layers)
-        after = judge(session := Session(candidate.SerializeToString()))
+        after = validator(session := Session(candidate.SerializeToString()))
         losses = {name: before[name] - after[name] for name in GUARDED if before[name] is not None}
         worst = max(losses, key=lambda name: losses[name])
         outcome = (
-            f"With {len(layers)} of {len(quantiser.work)} layers in int8, "
+            f"With {len(layers)} of {len(quantiser.macs)} layers in int8, "
             f"the largest loss is {100 * max(0, losses[worst]):.2f} points of {GUARDED[worst]}."
         )
         log.info(outcome)
@@ -84,10 +84,10 @@ def to_int8(
             if after["images_per_second"] < before["images_per_second"]:
                 log.warning("On this CPU, int8 is no faster than float for this network.")
             return candidate, {
-                "images": len(judge.targets),
-                "layers": len(quantiser.work),
+                "images": len(validator.targets),
+                "layers": len(quantiser.macs),
                 "int8_layers": len(layers),
-                "int8_work": sum(quantiser.work[layer] for layer in layers) / sum(quantiser.work.values()),
+                "int8_work": sum(quantiser.macs[layer] for layer in layers) / sum(quantiser.macs.values()),
                 "float": before,
                 "int8": after,
             }
@@ -98,24 +98,24 @@ def to_int8(
 
 
 def _choices(quantiser: Quantiser, original: Session, images: NDArray[np.uint8]) -> Iterator[list[str]]:
-    """All layers, and then ever fewer: those go first that do the most harm for the work that they save."""
-    layers = list(quantiser.work)
+    """All layers, then ever fewer. Those with the most logit error per multiply-accumulate go first."""
+    layers = list(quantiser.macs)
     yield layers
     groups = [group.tolist() for group in np.array_split(layers, min(len(layers), _MOST_PROBES))]
-    expected, harm = _firmness(original(images)[0]), np.zeros(len(groups))
+    expected, error = _logits(original(images)[0]), np.zeros(len(groups))
     with progress("Finding sensitive layers", len(groups)) as advance:
         for place, group in enumerate(groups):
             probabilities = Session(quantiser.model(group).SerializeToString())(images).probabilities
-            harm[place] = np.square(_firmness(probabilities) - expected).mean()
+            error[place] = np.square(_logits(probabilities) - expected).mean()
             advance(1)
-    mildest_first = np.argsort(harm / [sum(quantiser.work[layer] for layer in group) for group in groups])
-    counts = np.searchsorted(harm[mildest_first].cumsum(), np.multiply(_HARM_LEFT, harm.sum()), side="right")
+    order = np.argsort(error / [sum(quantiser.macs[layer] for layer in group) for group in groups])
+    counts = np.searchsorted(error[order].cumsum(), np.multiply(_ERROR_LEFT, error.sum()), side="right")
     for count in sorted(set(counts.tolist()) - {0, len(groups)}, reverse=True):
-        yield [layer for place in mildest_first[:count] for layer in groups[place]]
+        yield [layer for place in order[:count] for layer in groups[place]]
 
 
-def _firmness(probabilities: Floats) -> NDArray[np.float64]:
-    """Log-odds, which show a change in a sure answer too, short of where fp32 has no digits left."""
+def _logits(probabilities: Floats) -> NDArray[np.float64]:
+    """Logits show a change in a confident prediction too. They are clipped where fp32 has no digits left."""
     return log_odds(probabilities.clip(1e-4, 1 - 1e-4))
 
 

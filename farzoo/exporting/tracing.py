@@ -1,4 +1,4 @@
-"""Turns a torch model into an ONNX graph, and proves that the two give the same answers."""
+"""Turns a torch model into an ONNX graph, and checks that the two give the same outputs."""
 
 import logging
 import warnings
@@ -26,8 +26,8 @@ _NOVELTY_TOLERANCE = 0.05
 _MOST_BYTES = 2 * 10**9
 
 
-class _Whole(nn.Module):
-    """The model, for images as a decoder gives them: N x H x W x 3."""
+class _ChannelsLast(nn.Module):
+    """The model, for images as a decoder gives them: N x H x W x C."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
@@ -43,15 +43,15 @@ def convert(model: Model, images: NDArray[np.uint8]) -> tuple[onnx.ModelProto, f
         raise FarzooError(
             f"The model holds {size / 1e9:.1f} GB, and one ONNX file takes 2. Train a smaller backbone."
         )
-    whole, pixels = _Whole(model).eval(), torch.from_numpy(images)
+    module, pixels = _ChannelsLast(model).eval(), torch.from_numpy(images)
     try:
-        graph = _trace(whole, pixels, input_names=[INPUT], output_names=OUTPUTS)
-        probabilities, (ours, theirs) = _both_answers(whole, pixels, graph)
+        graph = _trace(module, pixels, input_names=[INPUT], output_names=OUTPUTS)
+        probabilities, (ours, theirs) = _both_outputs(module, pixels, graph)
         # Squared, since the root would magnify the rounding of a training image's distance to itself.
         _require_close(ours.square(), theirs.square(), _NOVELTY_TOLERANCE)
         return graph, _require_close(*probabilities)
     except Exception as error:  # a plugin's part can fail in any way
-        raise _refusal(model, pixels, error) from error
+        raise _export_error(model, pixels, error) from error
 
 
 def _trace(module: nn.Module, signal: Any, **names: Sequence[str]) -> onnx.ModelProto:
@@ -95,15 +95,13 @@ def _tensors(signal: Any) -> list[Tensor]:
 
 
 @torch.no_grad()
-def _both_answers(module: nn.Module, signal: Any, graph: onnx.ModelProto) -> list[tuple[Tensor, Tensor]]:
+def _both_outputs(module: nn.Module, signal: Any, graph: onnx.ModelProto) -> list[tuple[Tensor, Tensor]]:
     """Each output from torch and from the graph, for one image alone and then the rest in batches."""
     runtime, count = Session(graph.SerializeToString()).runtime, len(_tensors(signal)[0])
     batches = [slice(0, 1), *(slice(start, start + BATCH_SIZE) for start in range(1, count, BATCH_SIZE))]
     ours, theirs = [], []
     for batch in (_rows(signal, rows) for rows in batches):
-        feed = {
-            one.name: given.numpy() for one, given in zip(graph.graph.input, _tensors(batch), strict=True)
-        }
+        feed = {one.name: x.numpy() for one, x in zip(graph.graph.input, _tensors(batch), strict=True)}
         ours.append(_tensors(module(batch)))
         theirs.append(map(torch.from_numpy, runtime.run(None, feed)))
     joined = (map(torch.cat, zip(*side, strict=True)) for side in (ours, theirs))
@@ -113,17 +111,17 @@ def _both_answers(module: nn.Module, signal: Any, graph: onnx.ModelProto) -> lis
 def _require_close(ours: Tensor, theirs: Tensor, tolerance: float = _TOLERANCE) -> float:
     """Gives the largest difference. Past 1, a difference counts as a share of the value."""
     if not (gap := float(((ours - theirs).abs() / ours.abs().clamp(min=1)).max())) <= tolerance:
-        raise ValueError(f"its answers in ONNX differ from the original's by up to {gap:.3g}")
+        raise ValueError(f"its outputs in ONNX differ from the original's by up to {gap:.3g}")
     return gap
 
 
-def _refusal(model: Model, pixels: Tensor, error: BaseException) -> FarzooError:
+def _export_error(model: Model, pixels: Tensor, error: BaseException) -> FarzooError:
     """Names the first part that also fails alone."""
     culprit = "The model"
     for slot, part, signal in _parts(model, pixels.permute(0, 3, 1, 2)):
         try:
-            for answers in _both_answers(part, signal, _trace(part, signal)):
-                _require_close(*answers)
+            for outputs in _both_outputs(part, signal, _trace(part, signal)):
+                _require_close(*outputs)
         except Exception as its_own:
             network = f" ({part.options.name})" if hasattr(part.options, "name") else ""
             culprit, error = f"The {slot} '{part.origin.name}'{network}", its_own

@@ -77,7 +77,7 @@ def peer(table):
     quantiser = Quantiser(convert(model, images)[0], images)
     decision = Decision(task="multi-label", thresholds=(0.5,) * count, margin=0)
     record = make_record(model, recipe, spec, decision, synthetic=False)
-    return Predictor(record, Session(quantiser.model(quantiser.work).SerializeToString()), BATCH_SIZE)
+    return Predictor(record, Session(quantiser.model(quantiser.macs).SerializeToString()), BATCH_SIZE)
 
 
 def compare_forms(data, models, images, repeats, folder):

@@ -89,9 +89,9 @@ def answers(model, images=IMAGES):
 
 def test_equalising_changes_no_answer_and_int8_little(network):
     quantiser = Quantiser(network, IMAGES)
-    assert list(quantiser.work) == ["stem", "depthwise", "branch", "left", "right", "product"]
+    assert list(quantiser.macs) == ["stem", "depthwise", "branch", "left", "right", "product"]
     np.testing.assert_allclose(answers(quantiser.model([])), answers(network), atol=5e-4)
-    for layers in (quantiser.work, *(set(quantiser.work) - {layer} for layer in quantiser.work)):
+    for layers in (quantiser.macs, *(set(quantiser.macs) - {layer} for layer in quantiser.macs)):
         model = quantiser.model(layers)
         onnx.checker.check_model(model, full_check=True)
         np.testing.assert_allclose(answers(model), answers(network), atol=0.01)
@@ -100,7 +100,7 @@ def test_equalising_changes_no_answer_and_int8_little(network):
 
 def test_no_pair_of_products_can_overflow_16_bits(network):
     quantiser = Quantiser(network, IMAGES)
-    tensors = map(onnx.numpy_helper.to_array, quantiser.model(quantiser.work).graph.initializer)
+    tensors = map(onnx.numpy_helper.to_array, quantiser.model(quantiser.macs).graph.initializer)
     assert 0 < 2 * 255 * max(int(np.abs(one).max()) for one in tensors if one.dtype == np.int8) < 2**15
 
 
@@ -112,11 +112,36 @@ def test_the_runtime_runs_just_the_chosen_layers_in_int8(in_float, network):
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath = "fused.onnx"
     onnxruntime.InferenceSession(
-        quantiser.model(set(quantiser.work) - {*in_float}).SerializeToString(), options
+        quantiser.model(set(quantiser.macs) - {*in_float}).SerializeToString(), options
     )
     kinds = Counter(node.op_type for node in onnx.load("fused.onnx").graph.node)
     assert kinds["QLinearConv"] == 5 - len(in_float)
     assert [kinds[kind] for kind in ("QLinearAdd", "QLinearConcat", "MatMulIntegerToFloat")] == [1, 1, 1]
+
+
+PATCHES = """
+<ir_version: 10, opset_import: ["" : 20]>
+net (uint8[N, 8, 8, BANDS] images) => (float[N, BANDS, 2, 2] features) {
+    turned = Transpose<perm = [0, 3, 1, 2]>(images)
+    floats = Cast<to = 1>(turned)
+    pixels = Sub(floats, grey)
+    patches = Conv<strides = [4, 4]>(pixels, embedding)
+    mixed = Conv<strides = [1, 1]>(patches, pointwise)
+    stored = Cast<to = 16>(mixed)
+    features = Cast<to = 1>(stored)
+}
+"""
+
+
+@pytest.mark.parametrize("bands", [1, 3, 6])
+def test_the_patch_embedding_stays_in_float_with_any_number_of_bands(bands):
+    model = onnx.parser.parse_model(PATCHES.replace("BANDS", str(bands)))
+    shapes = {"grey": (bands, 1, 1), "embedding": (bands, bands, 4, 4), "pointwise": (bands, bands, 1, 1)}
+    for name, shape in shapes.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(shape, np.float32), name))
+    quantiser = Quantiser(onnx.shape_inference.infer_shapes(model), np.ones((2, 8, 8, bands), np.uint8))
+    assert list(quantiser.macs) == ["mixed"]
+    assert quantiser.graph.constants["pixels.rows"].shape == (bands, 1, 8)
 
 
 class ByDistance:
@@ -143,27 +168,27 @@ def test_a_sensitive_layer_is_found_and_kept_in_float(network):
         if tensor.name == "dense":
             values = np.concatenate([values[:8], values[8:] + 300, np.full((8, 8), -300, np.float32)])
         fragile.graph.initializer.append(onnx.numpy_helper.from_array(values, tensor.name))
-    judge = ByDistance(fragile, 0.5)
-    model, figures = search.to_int8(fragile, IMAGES, judge)
-    assert (figures["layers"], figures["int8_layers"], judge.passes) == (5, 4, 3)
+    validator = ByDistance(fragile, 0.5)
+    model, figures = search.to_int8(fragile, IMAGES, validator)
+    assert (figures["layers"], figures["int8_layers"], validator.passes) == (5, 4, 3)
     assert "product.weight" in {tensor.name for tensor in model.graph.initializer}
 
 
 def test_it_gives_up_after_a_few_passes(network):
-    judge = ByDistance(network, 1e6)
+    validator = ByDistance(network, 1e6)
     with pytest.raises(FarzooError, match="no file is written"):
-        search.to_int8(network, IMAGES, judge)
-    assert judge.passes <= 7
+        search.to_int8(network, IMAGES, validator)
+    assert validator.passes <= 7
 
 
 def test_recall_leaves_out_the_label_for_no_defect(exported):
     record = farzoo.load(exported).record
     decision = record.decision.model_copy(update={"normal": 0, "thresholds": (0.5,) * 3})
     targets, scores = np.eye(3, dtype=np.int8), np.float32([[0.9, 0, 0], [0.9, 0.4, 0], [0, 0, 0.9]])
-    judge = search.Judge(
+    validator = search.Validator(
         record.model_copy(update={"decision": decision}), targets, lambda _: (scores, np.zeros(3))
     )
-    assert judge(None)["recall"] == 0.5
+    assert validator(None)["recall"] == 0.5
 
 
 def test_the_splits_are_told_apart_even_with_no_run(trained, defects):
