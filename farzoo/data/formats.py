@@ -35,6 +35,16 @@ _RAW_START = re.compile(
 )
 _RAW = "camera raw, of which farzoo could read only a preview; develop it to TIFF or JPEG"
 _GDAL_NODATA = 42113
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+"""What turns an image upright, by its EXIF orientation."""
 MISSING = "the file is missing"
 _TOO_LARGE = (
     f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; `predict --tile N` maps such an image"

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from farzoo.data.formats import (
+    UPRIGHT,
     ImageError,
     NoDataError,
     Opened,
@@ -33,15 +34,6 @@ BACKGROUND = (255, 255, 255)
 _REDUCE_ABOVE_PIXELS = 1_000_000
 # As multiples of the training images' side. Cameras give far more pixels than data sets keep.
 _FAR_LARGER, _FAR_LARGER_FROM_CAMERA = 8, 32
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 @dataclass(frozen=True)
@@ -129,7 +121,7 @@ def _convert(opened: Opened, spec: InputSpec) -> tuple[Image.Image, str | None]:
             side = max(spec.width, spec.height, 256)  # enough for a steady fingerprint
             image.draft(None, (side, side))
         image = _flattened(image)
-    return image.transpose(_UPRIGHT[opened.orientation]) if opened.orientation in _UPRIGHT else image, hint
+    return image.transpose(UPRIGHT[opened.orientation]) if opened.orientation in UPRIGHT else image, hint
 
 
 def resized(image: Image.Image, spec: InputSpec) -> NDArray[np.uint8]:

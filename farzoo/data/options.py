@@ -50,5 +50,7 @@ class DataOptions(Options):
     """What joins the labels in a cell or a folder's name: a character, `space`, or `none`."""
     blank: Literal["negative", "unlabelled"] | None = None
     """What a blank means: the image has no such label, or nobody has looked yet."""
+    regions: bool = True
+    """Keep the boxes, polygons and masks that the data has."""
     folders: Literal["leaf", "path", "top"] | None = None
     """Read class folders, naming an image's class by its last folder, its whole path or its first folder."""

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 # The text chunks of a class map from `predict --tile` and of a heat map. They come before a PNG's pixels.
@@ -13,6 +14,8 @@ _SIGNATURE = re.compile(
 _SIGNATURE_WITHIN = 2048
 _SERIAL_DIGITS = str.maketrans("123456789abcdef", "0" * 15)
 _LONG_SERIES = 20
+_PREDICTIONS = re.compile(rb'\[\{"image": .*"labels": .*"scores": |[^\n]*\breview\b[^\n]*[,;\t]"?p:')
+_OF_A_RUN = frozenset({"run.json", "split.csv", "metrics.json", "history.csv"})
 _RESULTS = frozenset({"run.json", "metrics.json", "review.html", "comparison.md"})
 
 
@@ -45,9 +48,21 @@ def own_pictures(folder: Path, names: Iterable[str]) -> set[str]:
     return own
 
 
-def is_own_table(path: Path) -> bool:
-    """A run's split lists images, as a table of labels does."""
-    return path.name == "split.csv" and path.with_name("run.json").exists()
+def without_own_files(files: list[Path]) -> list[Path]:
+    """A run's split, predictions and a review's table all list images, as labels do."""
+    runs = {path.parent for path in files if path.name == "run.json"}
+    counts = Counter(path.parent for path in files)
+
+    def is_own(path: Path) -> bool:
+        if path.parent in runs and path.name in _OF_A_RUN:
+            return True
+        if path.suffix not in (".csv", ".json", ".txt") or counts[path.parent] > 10 * _LONG_SERIES:
+            return False
+        with suppress(OSError), path.open("rb") as file:
+            return _PREDICTIONS.match(file.read(_SIGNATURE_WITHIN)) is not None
+        return False
+
+    return [path for path in files if not is_own(path)]
 
 
 def holds_outputs(folder: Path) -> bool:

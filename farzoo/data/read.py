@@ -9,6 +9,7 @@ from farzoo.data.options import DataOptions
 from farzoo.data.readers.assemble import assemble
 from farzoo.data.readers.cells import IsName
 from farzoo.data.readers.discover import read_labels
+from farzoo.data.readers.reading import Source
 from farzoo.data.table import ImageTable
 from farzoo.data.taxonomy import Taxonomy, load_taxonomy, read_ontology
 from farzoo.data.taxonomy.matching import Matcher
@@ -21,7 +22,7 @@ _DEFAULTS = DataOptions()
 
 
 def read_table(data: Path, options: DataOptions = _DEFAULTS, *, with_taxonomy: bool = True) -> ImageTable:
-    """Opens no image. One that is missing keeps its row, for the scan to report."""
+    """Decodes no image. One that is missing keeps its row, for the scan to report."""
     if not data.exists():
         raise FarzooError(f"{data} does not exist.\nGive a labels file, or a folder of labelled images.")
     if options.images is not None:
@@ -32,7 +33,8 @@ def read_table(data: Path, options: DataOptions = _DEFAULTS, *, with_taxonomy: b
     beside = (folder / entry.name for entry in list_folder(folder) if fold(entry.name) == "taxonomy.csv")
     taxonomy_file = options.taxonomy or next(beside, None)
 
-    reading = read_labels(folder if data.is_dir() else folder / data.name, options, _names_in(taxonomy_file))
+    source = Source(folder if data.is_dir() else folder / data.name, options, _names_in(taxonomy_file))
+    reading = read_labels(source)
     table = assemble(data, folder, reading, options)
     table = replace(table, synthetic=(folder / SYNTHETIC_MARKER).is_file())
     if not with_taxonomy:

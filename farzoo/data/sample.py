@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from farzoo.data.regions import Region
+
 UNKNOWN = -1
 """As a target: the image may or may not have the label."""
 
@@ -15,6 +17,8 @@ class Sample:
     labels: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     """Labels that the image may or may not have."""
+    regions: tuple[Region, ...] = ()
+    """Where its labels are, as far as the data says."""
     split: str = ""
     group: str = ""
     proposed: bool = False

@@ -42,6 +42,8 @@ class ImageTable:
     """Drawn by code."""
     proposed: NDArray[np.bool_] | None = None
     """Rows whose labels a model proposed and nobody confirmed. They go only to train."""
+    regions: NDArray[np.object_] | None = None
+    """A tuple of `Region` for each row, if any row has one."""
 
     def __len__(self) -> int:
         return len(self.names)

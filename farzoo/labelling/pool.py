@@ -46,6 +46,7 @@ def gather(
         splits=np.full(len(paths), "", object),
         groups=_groups(names, data, group),
         proposed=None,
+        regions=None,
     )
     scanned = scan(table, spec)
     table, count = scanned.table, len(scanned.table)

@@ -16,7 +16,7 @@ import pluggy
 from farzoo.errors import FarzooError, unknown_name
 from farzoo.progress import log
 from farzoo.registry import hooks
-from farzoo.registry.specs import TASKS, DatasetSpec, Options, PartSpec, Signal
+from farzoo.registry.specs import TASKS, DatasetSpec, Options, PartSpec, ReaderSpec, Signal
 
 HOOKS = {
     "backbone": "farzoo_backbones",
@@ -25,6 +25,7 @@ HOOKS = {
     "classifier": "farzoo_classifiers",
     "views": "farzoo_views",
     "sample": "farzoo_datasets",
+    "reader": "farzoo_readers",
 }
 _SIGNALS: dict[str, set[tuple[Signal, Signal]]] = {
     "backbone": {("images", "maps")},
@@ -154,7 +155,7 @@ def _all_text(*values: object) -> bool:
 
 def _check_spec(kind: str, spec: Any) -> None:
     """Refuses now what would otherwise break `farzoo list`, or a command that does not use the part."""
-    record = PartSpec if kind in _SIGNALS else DatasetSpec
+    record: type[Any] = {"sample": DatasetSpec, "reader": ReaderSpec}.get(kind, PartSpec)
     if not isinstance(spec, record) or not _all_text(spec.name, spec.summary, spec.target):
         raise TypeError(
             f"{HOOKS[kind]} must return {record.__name__}s with text for name, summary and target"

@@ -5,7 +5,7 @@ from typing import Any
 
 import pluggy
 
-from farzoo.registry.specs import DatasetSpec, PartSpec
+from farzoo.registry.specs import DatasetSpec, PartSpec, ReaderSpec
 
 hookspec = pluggy.HookspecMarker("farzoo")
 hookimpl = pluggy.HookimplMarker("farzoo")
@@ -44,6 +44,12 @@ def farzoo_views() -> Iterable[PartSpec]:
 @hookspec
 def farzoo_datasets() -> Iterable[DatasetSpec]:
     """Synthetic samples, which a recipe trains on when it is given no data."""
+    raise NotImplementedError
+
+
+@hookspec
+def farzoo_readers() -> Iterable[ReaderSpec]:
+    """Readers of label formats. They are asked before farzoo's own."""
     raise NotImplementedError
 
 

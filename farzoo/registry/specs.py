@@ -48,3 +48,13 @@ class DatasetSpec(Spec):
 
     version: int = 1
     """Raise it when the drawing changes, so that a stored copy is drawn again."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderSpec(Spec):
+    """A format of labels. Its target has `recognises(path, source)` and `read(files, source)`."""
+
+    suffixes: tuple[str, ...]
+    """Of the files that it is asked about, in lower case, as in `(".json",)`."""
+    per_image: bool = False
+    """Each image has a file of its own."""

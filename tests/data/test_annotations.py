@@ -80,7 +80,7 @@ def test_coco_with_a_file_for_each_split(tmp_path, file, images):
         (coco() | {"images": [{"id": 0}]}, "a record has no 'file_name'"),
         (coco() | {"images": [{"id": 0, "file_name": name} for name in TRUTH]}, "the same id"),
         (json.dumps(coco())[:50], "not valid JSON"),
-        ({"a.jpg": "rust"}, "neither COCO"),
+        ({"a.jpg": "rust"}, "not a labels file that farzoo reads: COCO"),
     ],
 )
 def test_faulty_json_is_refused(tmp_path, content, message):

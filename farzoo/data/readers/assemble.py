@@ -4,14 +4,19 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from farzoo.data.formats import ImageError, open_image
 from farzoo.data.limits import MAX_LABELS, MAX_ROWS, MAX_TARGETS
 from farzoo.data.names import counted, fold, listing, tidy
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.reading import Reading
+from farzoo.data.regions import Region
 from farzoo.data.sample import UNKNOWN, Sample
 from farzoo.data.table import ImageTable
 from farzoo.errors import FarzooError
@@ -59,6 +64,7 @@ def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions)
         groups=np.array(groups, object),
         notes=(*reading.notes, *notes),
         proposed=np.array([sample.proposed for sample in samples]),
+        regions=_regions(samples, spelling) if options.regions else None,
     )
     one_each = len(labels) > 1 and not unknown and bool((targets.sum(axis=1) == 1).all())
     return table.with_task(Task(options.task or ("single-label" if one_each else "multi-label")))
@@ -88,7 +94,23 @@ def _merged(source: Path, samples: list[Sample], bases: Sequence[Path]) -> dict[
             setattr(first, field, one or other)
         first.labels += sample.labels
         first.unknown += sample.unknown
+        first.regions += sample.regions
     return merged
+
+
+def _regions(samples: list[Sample], spelling: dict[str, str]) -> NDArray[np.object_] | None:
+    """Upright, in each image's own pixels. That takes its header."""
+
+    def upright(sample: Sample) -> tuple[Region, ...]:
+        regions = [replace(one, label=spelling.get(one.label, one.label)) for one in sample.regions]
+        if regions:
+            with suppress(ImageError), open_image(sample.path) as image:  # the scan reports the file
+                return tuple(region.upright(image) for region in regions)
+        return tuple(regions)
+
+    if not any(sample.regions for sample in samples):
+        return None
+    return np.fromiter(map(upright, samples), object, len(samples))
 
 
 def _spellings(reading: Reading) -> tuple[dict[str, str], list[str]]:

@@ -4,20 +4,22 @@ from pathlib import Path
 from typing import Any
 
 from farzoo.data.names import fold, listing
-from farzoo.data.options import DataOptions
-from farzoo.data.readers.json_file import expecting
+from farzoo.data.readers.json_file import expecting, read_json
 from farzoo.data.readers.locate import ImageFinder
-from farzoo.data.readers.reading import SPLIT_WORDS, Reading, split_named_in
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source, split_named_in
 from farzoo.data.sample import Sample
 from farzoo.errors import FarzooError
 
 
-def looks_like_coco(content: Any) -> bool:
+def recognises(path: Path, source: Source) -> bool:
+    content = read_json(path)
     return isinstance(content, dict) and {"images", "annotations", "categories"} <= content.keys()
 
 
-def read_coco(root: Path, contents: dict[Path, Any], options: DataOptions) -> Reading:
+def read(files: list[Path], source: Source) -> Reading:
     """Where there are several files, each one's name or folder says its split."""
+    contents, options = {path: read_json(path) for path in files}, source.options
+    root = source.root.parent if fold(source.root.name) == "annotations" else source.root
     samples = []
     finders: dict[Path, ImageFinder] = {}
     for path, content in contents.items():

@@ -1,111 +1,146 @@
-"""Detects the format of a file or folder, and calls its reader."""
+"""The one detection step: which files of a folder hold its labels, and which reader takes them."""
 
 import os
-from collections.abc import Callable
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
-from farzoo.data.names import fold, listing
-from farzoo.data.options import DataOptions
-from farzoo.data.outputs import is_own_table
-from farzoo.data.readers.cells import IsName
-from farzoo.data.readers.coco import looks_like_coco, read_coco
+from farzoo.data.names import counted, fold
+from farzoo.data.outputs import without_own_files
 from farzoo.data.readers.folders import read_class_folders
 from farzoo.data.readers.grid import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
-from farzoo.data.readers.json_file import read_json
-from farzoo.data.readers.label_studio import looks_like_label_studio, read_label_studio
-from farzoo.data.readers.reading import SPLIT_WORDS, Reading, split_named_in
-from farzoo.data.readers.sheet import looks_like_labels
-from farzoo.data.readers.tables import read_labels_table
-from farzoo.data.readers.voc import read_voc, voc_files
-from farzoo.data.readers.yolo import looks_like_yolo, read_yolo
-from farzoo.data.walk import is_file, is_folder, list_folder, subfolders, suffix_of, walk
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source, split_named_in
+from farzoo.data.readers.unread import DATA_SUFFIXES, refuse_unread
+from farzoo.data.walk import IMAGE_SUFFIXES, is_file, suffix_of, walk
 from farzoo.errors import FarzooError
-
-_TABLE_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES)
-_YAML_SUFFIXES = (".yaml", ".yml")
-_LABEL_SUFFIXES = (*_TABLE_SUFFIXES, *_YAML_SUFFIXES, ".json")
+from farzoo.registry.catalog import catalog
+from farzoo.registry.specs import ReaderSpec
 
 
-def read_labels(data: Path, options: DataOptions, is_name: IsName) -> Reading:
+def _built_in(name: str, module: str, *suffixes: str, per_image: bool = False) -> ReaderSpec:
+    target = f"farzoo.data.readers.{module}"
+    return ReaderSpec(name=name, summary="", target=target, suffixes=suffixes, per_image=per_image)
+
+
+# The first that recognises a file takes it.
+READERS = (
+    _built_in("Pascal VOC", "voc", ".xml", per_image=True),
+    _built_in("YOLO", "yolo", ".yaml", ".yml"),
+    _built_in("COCO", "coco", ".json"),
+    _built_in("Label Studio", "label_studio", ".json"),
+    _built_in("a table", "tables", *TEXT_SUFFIXES, *WORKBOOK_SUFFIXES),
+)
+_MOST_IN_A_FOLDER = 50
+"""More files of one kind in a folder each belong to one image, so none holds a whole set's labels."""
+
+
+@dataclass(frozen=True)
+class _Reader:
+    spec: ReaderSpec
+    load: Any
+
+    def takes(self, path: Path, source: Source) -> bool:
+        return suffix_of(path.name) in self.spec.suffixes and self.load().recognises(path, source)
+
+
+def _readers() -> list[_Reader]:
+    """Plugins' come first, since a table reader would take many a file of theirs."""
+    offered = [_Reader(entry.value, entry.load) for entry in catalog().of_kind("reader").values()]
+    return offered + [_Reader(spec, lambda spec=spec: resolve_name(spec.target)) for spec in READERS]
+
+
+def read_labels(source: Source) -> Reading:
+    data, readers = source.data, _readers()
     if not data.is_dir():
-        return _read_file(data, options, is_name)
-    if options.folders is not None:
-        return read_class_folders(data, options, is_name)
-    candidates = _candidates(data, options, is_name)
-    if len(candidates) > 1:
+        return _read_file(data, readers, source)
+    suffixes = DATA_SUFFIXES.union(*(reader.spec.suffixes for reader in readers))
+    listed = list(walk(data, suffixes | IMAGE_SUFFIXES))
+    images = [path for path in listed if suffix_of(path.name) in IMAGE_SUFFIXES]
+    if source.options.folders is not None:
+        return read_class_folders(images, source)
+    other_uses = {
+        Path(os.path.realpath(path)) for path in (source.options.taxonomy, source.options.map) if path
+    }
+    files = [path for path in listed if suffix_of(path.name) in suffixes and path not in other_uses]
+    named = [path for path in files if path.parent == data and fold(path.stem) == "labels"]
+    if len(named := [path for path in named if suffix_of(path.name) != ".txt"]) == 1:
+        return _read_file(named[0], readers, source)
+
+    files = [path for path in named or files if is_file(path) and fold(path.stem) != "taxonomy"]
+    files = without_own_files(files)
+    sets = list(_sets(_recognised(files, readers, source), data))
+    # What lies deeper is taken only if the folder itself has no labels file.
+    if any(paths[0].parent == data for _, paths in sets):
+        sets = [(reader, paths) for reader, paths in sets if reader.spec.per_image or paths[0].parent == data]
+    if not sets:
+        refuse_unread(data, files, images)
+        return read_class_folders(images, source)
+    if len(sets) > 1:
+        names = (_described(reader, paths, data) for reader, paths in sets)
         raise FarzooError(
-            f"{data} has several files that may hold the labels: {listing(candidates)}.\n"
+            f"{data} has several files that may hold the labels: {', '.join(names)}.\n"
             "Give the path of the one to use, or name it labels.csv, labels.xlsx or labels.json."
         )
-    return next(iter(candidates.values()))() if candidates else read_class_folders(data, options, is_name)
+    ((reader, paths),) = sets
+    return reader.load().read(paths, source)
 
 
-def _read_file(path: Path, options: DataOptions, is_name: IsName) -> Reading:
-    suffix = path.suffix.lower()
-    if suffix in _TABLE_SUFFIXES:
-        return read_labels_table(path, options, is_name)
-    if suffix in _YAML_SUFFIXES:
-        return read_yolo(path, options)
-    if suffix == ".xml":
-        return read_voc(path.parent, [path], options)
-    if suffix != ".json":
+def _read_file(path: Path, readers: list[_Reader], source: Source) -> Reading:
+    fitting = [reader for reader in readers if suffix_of(path.name) in reader.spec.suffixes]
+    reader = next((reader for reader in fitting if reader.takes(path, source)), None)
+    if reader is None and fitting and suffix_of(path.name) != ".json":
+        reader = fitting[-1]  # the most general one can say what is wrong with the file
+    if reader is None:
+        known = ", ".join(reader.spec.name for reader in fitting or readers)
         raise FarzooError(
-            f"{path} is not a labels file.\nGive a folder, a table (CSV, TSV, xlsx), "
-            "COCO or Label Studio JSON, or YOLO's data.yaml. Unpack an archive first."
+            f"{path} is not a labels file that farzoo reads: {known}.\n"
+            "Give a folder, or export the labels as one of those. Unpack an archive first."
         )
-    content = read_json(path)
-    if looks_like_label_studio(content):
-        return read_label_studio(path, content, options)
-    if looks_like_coco(content):
-        root = path.parent.parent if fold(path.parent.name) == "annotations" else path.parent
-        return read_coco(root, {path: content}, options)
-    raise FarzooError(
-        f"{path} is neither COCO (with images, annotations and categories) nor a Label Studio export.\n"
-        "Export it as one of those, or as a table with the columns image and labels."
-    )
+    return reader.load().read([path], source)
 
 
-def _candidates(folder: Path, options: DataOptions, is_name: IsName) -> dict[str, Callable[[], Reading]]:
-    """Each set of labels in the folder, by name, with the call that reads it."""
-    other_uses = {Path(os.path.realpath(path)) for path in (options.taxonomy, options.map) if path}
-    files = [path for path in _files(folder, _LABEL_SUFFIXES) if path not in other_uses]
-    if named := [path for path in files if fold(path.stem) == "labels" and path.suffix.lower() != ".txt"]:
-        return {path.name: partial(_read_file, path, options, is_name) for path in named}
-
-    inner = [path for path in subfolders(folder) if fold(path.name) in (*SPLIT_WORDS, "annotations")]
-    files += [path for subfolder in inner for path in _files(subfolder, (".json",))]
-    files = [path for path in files if is_file(path) and not is_own_table(path)]
-    found = [path for path in files if fold(path.stem) != "taxonomy" and _holds_labels(path, options)]
-    candidates: dict[str, Callable[[], Reading]] = {
-        path.relative_to(folder).as_posix(): partial(_read_file, path, options, is_name) for path in found
-    }
-    # COCO keeps each split in a file of its own.
-    splits = {split_named_in(reversed(path.relative_to(folder).parts)) for path in found}
-    if found and len(splits - {""}) == len(found) and all(path.suffix.lower() == ".json" for path in found):
-        contents = {path: read_json(path) for path in found}
-        if all(map(looks_like_coco, contents.values())):
-            candidates = {" + ".join(candidates): partial(read_coco, folder, contents, options)}
-    if voc := voc_files([path for path in walk(folder, (".xml",)) if path not in other_uses]):
-        candidates[f"{voc[0].relative_to(folder).as_posix()} (Pascal VOC)"] = partial(
-            read_voc, folder, voc, options
-        )
-    return candidates
-
-
-def _files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """With broken links, so that a labels.csv that is one is reported."""
-    return [
-        folder / e.name for e in list_folder(folder) if suffix_of(e.name) in suffixes and not is_folder(e)
-    ]
+def _recognised(files: list[Path], readers: list[_Reader], source: Source) -> dict[_Reader, list[Path]]:
+    kinds = Counter((path.parent, path.suffix) for path in files)
+    found: defaultdict[_Reader, list[Path]] = defaultdict(list)
+    by_kind: dict[tuple[Path, str], _Reader] = {}
+    others: dict[Path, FarzooError | None] = {}
+    for path in files:
+        kind = path.parent, path.suffix
+        tried = (one for one in readers if one.spec.per_image or kinds[kind] <= _MOST_IN_A_FOLDER)
+        try:
+            reader = next((one for one in tried if one.takes(path, source)), None)
+        except FarzooError as error:
+            others[path] = error
+            continue
+        if reader:
+            found[reader].append(path)
+            by_kind.setdefault(kind, reader)
+        else:
+            others[path] = None
+    # A damaged file among labels must be reported, and not passed over.
+    for path, failure in others.items():
+        beside = by_kind.get((path.parent, path.suffix))
+        if beside and beside.spec.per_image and not path.name.lower().endswith(".aux.xml"):
+            found[beside].append(path)
+        elif failure and (beside or path.parent == source.root or fold(path.parent.name) in SPLIT_WORDS):
+            raise failure
+    return found
 
 
-def _holds_labels(path: Path, options: DataOptions) -> bool:
-    suffix = path.suffix.lower()
-    if suffix in _YAML_SUFFIXES:
-        return looks_like_yolo(path)
-    if suffix == ".json":
-        content = read_json(path)
-        return looks_like_coco(content) or looks_like_label_studio(content)
-    # Most .txt files are licences, notes or YOLO's lists.
-    return (suffix != ".txt" or fold(path.stem) == "labels") and looks_like_labels(path, options)
+def _sets(found: dict[_Reader, list[Path]], root: Path) -> Iterator[tuple[_Reader, list[Path]]]:
+    """Files are one set if each is for another image, another split, or the images of its own folder."""
+    for reader, paths in found.items():
+        splits = {split_named_in(reversed(path.relative_to(root).parts)) for path in paths} - {""}
+        is_for_its_folder = len({path.name for path in paths}) == 1 and paths[0].parent != root
+        if reader.spec.per_image or len(splits) == len(paths) or is_for_its_folder:
+            yield reader, sorted(paths)
+        else:
+            yield from ((reader, [path]) for path in paths)
+
+
+def _described(reader: _Reader, paths: list[Path], root: Path) -> str:
+    more = f" and {counted(len(paths) - 1, 'more file')} ({reader.spec.name})" if paths[1:] else ""
+    return f"'{paths[0].relative_to(root).as_posix()}'{more}"

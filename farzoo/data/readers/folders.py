@@ -10,17 +10,17 @@ from farzoo.data.options import DataOptions
 from farzoo.data.outputs import holds_outputs
 from farzoo.data.readers.cells import IsName, pieces, stated_separator
 from farzoo.data.readers.locate import unlabelled_note
-from farzoo.data.readers.reading import SPLIT_WORDS, Reading
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source
 from farzoo.data.sample import Sample
-from farzoo.data.walk import IMAGE_SUFFIXES, subfolders, walk
+from farzoo.data.walk import subfolders
 from farzoo.errors import FarzooError
 
 Trail = tuple[str, ...]
 """The folders from a split down to an image."""
 
 
-def read_class_folders(root: Path, options: DataOptions, is_name: IsName) -> Reading:
-    images = list(walk(root, IMAGE_SUFFIXES))
+def read_class_folders(images: list[Path], source: Source) -> Reading:
+    root, options, is_name = source.root, source.options, source.is_name
     folders = {path: path.parts[len(root.parts) : -1] for path in images}
     wrappers = _wrappers(set(folders.values()) - {()})
     places = {parts: _split_and_trail(parts[len(wrappers) :]) for parts in set(folders.values())}

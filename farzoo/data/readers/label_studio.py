@@ -8,9 +8,9 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from farzoo.data.names import counted, fold, listing
 from farzoo.data.options import DataOptions
-from farzoo.data.readers.json_file import expecting
+from farzoo.data.readers.json_file import expecting, read_json
 from farzoo.data.readers.locate import ImageFinder
-from farzoo.data.readers.reading import Reading
+from farzoo.data.readers.reading import Reading, Source
 from farzoo.data.sample import Sample
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError
@@ -19,12 +19,14 @@ _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 _MIN_LABEL_FIELDS = ("choice", "choices", "label", "labels", "tag")
 
 
-def looks_like_label_studio(content: Any) -> bool:
+def recognises(path: Path, source: Source) -> bool:
+    content = read_json(path)
     tasks = [task for task in content if isinstance(task, dict)] if isinstance(content, list) else []
     return any({"data", "annotations"} <= task.keys() or "annotation_id" in task for task in tasks)
 
 
-def read_label_studio(path: Path, tasks: list[Any], options: DataOptions) -> Reading:
+def read(files: list[Path], source: Source) -> Reading:
+    path, tasks, options = files[0], read_json(files[0]), source.options
     finder = ImageFinder(path.parent, options.images)
     samples, images, disputed = [], [], 0
     with expecting(path, "Label Studio JSON"):

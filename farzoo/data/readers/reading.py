@@ -1,12 +1,14 @@
-"""What every reader gives, and the words for splits that they share."""
+"""What every reader takes and gives, and the words for splits that they share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from farzoo.data.limits import MAX_FILE_BYTES
 from farzoo.data.names import fold
+from farzoo.data.options import DataOptions
 from farzoo.data.sample import Sample
 from farzoo.errors import FarzooError
 
@@ -17,10 +19,28 @@ SPLIT_WORDS = {
 }
 
 
+@dataclass(frozen=True)
+class Source:
+    """What every reader is given."""
+
+    data: Path
+    """The labels file or the folder that the user named."""
+    options: DataOptions = field(default_factory=DataOptions)
+    is_name: Callable[[str], bool] = lambda text: False
+    """Whether the taxonomy has this name, which is then never cut into several labels."""
+
+    @cached_property
+    def root(self) -> Path:
+        return self.data if self.data.is_dir() else self.data.parent
+
+
 @dataclass
 class Reading:
+    """What every reader gives."""
+
     samples: list[Sample]
     notes: list[str]
+    """How the files were read, in sentences for the summary."""
     declared: list[str] = field(default_factory=list)
     """Labels that count even where no image has them."""
     edges: list[tuple[str, str]] = field(default_factory=list)

@@ -9,8 +9,8 @@ from farzoo.data.options import DataOptions
 from farzoo.data.readers.cells import IsName, UnclearCell, find_separator, flag_of, pieces, stated_separator
 from farzoo.data.readers.columns import Roles, assign_roles
 from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
-from farzoo.data.readers.reading import SPLIT_WORDS, Reading
-from farzoo.data.readers.sheet import Column, Sheet, header_key, read_sheet
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source
+from farzoo.data.readers.sheet import Column, Sheet, header_key, looks_like_labels, read_sheet
 from farzoo.data.sample import UNKNOWN, Sample
 
 _NO_DEFECT = {"ok", "okay", "normal", "good", "healthy", "nodefect", "nodefects", "nofinding", "pass", "正常"}
@@ -21,7 +21,14 @@ _SAY_WHAT_BLANK_MEANS = (
 )
 
 
-def read_labels_table(path: Path, options: DataOptions, is_name: IsName) -> Reading:
+def recognises(path: Path, source: Source) -> bool:
+    # Most .txt files are licences, notes or YOLO's lists.
+    is_table = path.suffix.lower() != ".txt" or fold(path.stem) == "labels"
+    return is_table and looks_like_labels(path, source.options)
+
+
+def read(files: list[Path], source: Source) -> Reading:
+    path, options, is_name = files[0], source.options, source.is_name
     sheet = read_sheet(path, options)
     finder = ImageFinder(path.parent, options.images)
     roles = assign_roles(

@@ -4,30 +4,18 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from farzoo.data.names import counted, fold
-from farzoo.data.options import DataOptions
 from farzoo.data.readers.grid import read_text
 from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
-from farzoo.data.readers.reading import SPLIT_WORDS, Reading, read_bytes
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source, read_bytes
 from farzoo.data.sample import Sample
-from farzoo.data.walk import is_file, subfolders, walk
+from farzoo.data.walk import subfolders, walk
 from farzoo.errors import FarzooError
 from farzoo.text import detect_encoding
 
 _XML_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
 
 
-def voc_files(xml_files: list[Path]) -> list[Path]:
-    """Every XML file in a folder that has a VOC file, so that a damaged one is reported and not skipped."""
-    # A name such as a.tif.aux.xml is another program's note on an image.
-    files = [path for path in xml_files if not path.name.lower().endswith(".aux.xml") and is_file(path)]
-    folders: set[Path] = set()
-    for path in files:
-        if path.parent not in folders and _is_voc(path):
-            folders.add(path.parent)
-    return [path for path in files if path.parent in folders]
-
-
-def _is_voc(path: Path) -> bool:
+def recognises(path: Path, source: Source) -> bool:
     try:
         with path.open("rb") as file:
             start = file.read(2048).replace(b"\0", b"").lower()
@@ -36,7 +24,8 @@ def _is_voc(path: Path) -> bool:
     return b"<annotation>" in start or b"<annotation " in start
 
 
-def read_voc(root: Path, files: list[Path], options: DataOptions) -> Reading:
+def read(files: list[Path], source: Source) -> Reading:
+    root, options = source.root, source.options
     homes = {folder: _home(folder) for folder in dict.fromkeys(path.parent for path in files)}
     finders = {home: ImageFinder(home, options.images) for home in homes.values()}
     listed_splits = {home: _image_sets(home) for home in finders}

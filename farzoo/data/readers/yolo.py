@@ -10,17 +10,18 @@ from typing import Any
 from farzoo.data.names import counted, fold, listing
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.grid import read_text
-from farzoo.data.readers.reading import SPLIT_WORDS, Reading
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source
 from farzoo.data.sample import Sample
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, walk
 from farzoo.errors import FarzooError
 
 
-def looks_like_yolo(path: Path) -> bool:
+def recognises(path: Path, source: Source) -> bool:
     return "names" in _settings(path)
 
 
-def read_yolo(path: Path, options: DataOptions) -> Reading:
+def read(files: list[Path], source: Source) -> Reading:
+    path, options = files[0], source.options
     settings = _settings(path, options.encoding)
     classes = _classes(path, settings)
     notes = [f"Read YOLO labels, as {path.name} describes them."]

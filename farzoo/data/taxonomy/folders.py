@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from farzoo.data.readers.folders import read_class_folders
+from farzoo.data.readers.reading import Source
 from farzoo.data.taxonomy.ontology import Concept
+from farzoo.data.walk import IMAGE_SUFFIXES, walk
 from farzoo.errors import FarzooError
 
 
 def read_folders(root: Path) -> dict[str, Concept]:
-    # Imported here, since loading a model needs this package but none of the readers of images' labels.
-    from farzoo.data.options import DataOptions
-    from farzoo.data.readers.folders import read_class_folders
 
-    edges = read_class_folders(root, DataOptions(), is_name=lambda _: False).edges
+    edges = read_class_folders(list(walk(root, IMAGE_SUFFIXES)), Source(root)).edges
     if not edges:
         raise FarzooError(
             f"The class folders in {root} are not nested, so they make no taxonomy.\n"

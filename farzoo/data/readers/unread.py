@@ -1,0 +1,53 @@
+"""Notices labels in a format that no reader knows, so that folders' names are not taken in their place."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from farzoo.data.names import counted, fold, listing
+from farzoo.data.walk import suffix_of
+from farzoo.errors import FarzooError
+
+_TEXT = frozenset({".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml", ".arff"})
+_BINARY = frozenset({".parquet", ".arrow", ".tfrecord", ".tfrecords", ".tfrec", ".record", ".mat", ".h5"})
+DATA_SUFFIXES = _TEXT | _BINARY
+_BYTES_READ = 1_000_000
+_FEWEST = 3
+
+
+def refuse_unread(root: Path, files: list[Path], images: list[Path]) -> None:
+    """Stops at files that are named after images, that say something of many, or that may hold a table."""
+    stems = {fold(image.stem) for image in images}
+    beside = [path for path in files if fold(path.stem) in stems]
+    unread = beside if len(beside) >= min(_FEWEST, len(stems)) else []
+    folders = {fold(name) for folder in {image.parent for image in images} for name in folder.parts}
+    unread += [
+        path
+        for path in files
+        if fold(path.stem) not in stems
+        and (suffix_of(path.name) in _BINARY or _tells_of(path, stems, folders))
+    ]
+    if unread:
+        names = listing((path.relative_to(root).as_posix() for path in unread), 3)
+        advice = "\nIf the folders' names are the labels, add --set data.folders=leaf." if images else ""
+        raise FarzooError(
+            f"{root} has {counted(len(unread), 'file')} that may hold the labels, in a format that farzoo "
+            f"does not read: {names}.\n"
+            f"Convert the labels to a table with the columns image and labels.{advice}"
+        )
+
+
+def _tells_of(path: Path, stems: set[str], folders: set[str]) -> bool:
+    """Whether it names many of the images, with more than a list of their paths would hold."""
+    if suffix_of(path.name) not in _TEXT:
+        return False
+    with path.open("rb") as file:
+        text = fold(file.read(_BYTES_READ).replace(b"\0", b"").decode(errors="replace"))
+    words = Counter(
+        re.sub(r"\.[a-z]\w{1,3}$", "", word) for word in re.findall(r"[^\s\"',;:|<>=/\\{}[\]]+", text)
+    )
+    named = words.keys() & stems
+    # Any text has some small numbers, and so have the names of files.
+    enough = max(_FEWEST, min(len(stems) // 2, 100 if all(map(str.isdecimal, named)) else 20))
+    others = sum(count for word, count in words.items() if word not in stems and word not in folders)
+    return len(named) >= enough and 2 * others >= len(named)
