@@ -125,7 +125,7 @@ def recipes_page() -> Iterator[str]:
 def parts_page() -> Iterator[str]:
     yield "# Parts"
     yield "Pick one with `--set SLOT.part=NAME`, and set an option with `--set SLOT.KEY=VALUE`."
-    for kind in HOOKS:
+    for kind in filter(own_entries, HOOKS):
         yield f"## {kind.capitalize()}"
         for entry in own_entries(kind):
             spec, use = entry.value, ""

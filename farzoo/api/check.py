@@ -13,6 +13,7 @@ from farzoo.data.options import DataOptions
 from farzoo.data.prepare import prepare
 from farzoo.data.problems import Problem
 from farzoo.data.read import read_table
+from farzoo.data.region_sizes import RegionSizes, measure_regions
 from farzoo.data.scan import scan
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.errors import FarzooError, unknown_name
@@ -31,6 +32,7 @@ class CheckReport:
     decoding: InputSpec
     usual_size: tuple[int, int]
     """The median height and width of the files."""
+    regions: RegionSizes
 
     @property
     def trainable(self) -> bool:
@@ -74,6 +76,12 @@ class CheckReport:
             "together": [{"labels": [one, other], "images": count} for one, other, count in self.together()],
             "usual_size": list(self.usual_size),
             "input_size": [self.decoding.height, self.decoding.width],
+            "regions": {
+                "count": len(self.regions.pixels),
+                "images": self.regions.images,
+                "by_label": self.regions.by_label,
+                "small_pixels": self.regions.small,
+            },
         }
 
 
@@ -88,8 +96,10 @@ def check(data: Path | str, *, image_size: int = USUAL_IMAGE_SIZE, **data_option
     prepared = prepare(found)
     sizes = found.sizes[found.readable]
     height, width = np.median(sizes, axis=0) if len(sizes) else (0, 0)
+    regions = measure_regions(found)
+    problems = prepared.problems + regions.problems
     return CheckReport(
-        prepared.table.take(found.readable), prepared.problems, spec, (int(height), int(width))
+        prepared.table.take(found.readable), problems, spec, (int(height), int(width)), regions
     )
 
 

@@ -1,5 +1,6 @@
 """`farzoo check`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,7 +51,7 @@ def _print(report: "CheckReport") -> None:
     kind = f"synthetic {table.task}" if table.synthetic else table.task
     heading = f"{table.source}: {kind} data. Usable images: {len(table):,}. Labels: {len(table.labels):,}."
     out.print(heading, style="bold", soft_wrap=True)
-    for note in (*table.notes, *_size_notes(report)):
+    for note in (*table.notes, *_size_notes(report), *_region_notes(report)):
         out.print(f"  {note}", soft_wrap=True)
 
     if len(table):
@@ -84,4 +85,15 @@ def _size_notes(report: "CheckReport") -> list[str]:
     return [
         f"Images are usually {width} x {height}. At an input of {spec.width} x {spec.height} "
         f"they are shrunk {report.shrink:.1f} times.{advice}"
+    ]
+
+
+def _region_notes(report: "CheckReport") -> list[str]:
+    regions, spec = report.regions, report.decoding
+    if regions.small is None:
+        return []
+    counts = ", ".join(f"{label or '(no label)'} {count:,}" for label, count in regions.by_label.items())
+    return [
+        f"Regions: {len(regions.pixels):,} on {regions.images:,} images ({counts}). At an input of "
+        f"{spec.width} x {spec.height}, the smallest tenth have {math.ceil(regions.small):,} pixels or fewer."
     ]

@@ -1,7 +1,7 @@
 """Normalises names for comparison, and lists them in messages."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 def tidy(name: str) -> str:
@@ -24,3 +24,17 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 def counted(number: int, noun: str) -> str:
     """'1 image', '2,000 images'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def by_cause(causes: Mapping[str, str]) -> list[str]:
+    """An indented line for each cause, from each image's. Details in brackets do not make another cause."""
+    names: dict[str, list[str]] = {}
+    for name, cause in causes.items():
+        names.setdefault(cause.partition(" (")[0], []).append(name)
+    lines = [
+        f"  {its[0]}: {causes[its[0]]}"
+        if len(its) == 1
+        else f"  {cause}: {counted(len(its), 'image')} ({listing(its)})"
+        for cause, its in names.items()
+    ]
+    return lines[:20] + [f"  and {len(lines) - 20:,} more causes"] * (len(lines) > 20)

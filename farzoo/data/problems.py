@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farzoo.data.groups import Matches
-from farzoo.data.names import counted, listing
+from farzoo.data.names import by_cause, counted, listing
 from farzoo.data.scan import Scan
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.data.walk import is_file
 
 RARE = 10
-_FILES_LISTED = 100
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,8 @@ class Problem:
 def unreadable_files(table: ImageTable, scan: Scan) -> Iterator[Problem]:
     if not scan.unreadable:
         return
-    lines = [f"  {table.names[row]}: {cause}" for row, cause in scan.unreadable.items()]
-    if len(lines) > _FILES_LISTED:
-        lines[_FILES_LISTED:] = [f"  and {len(lines) - _FILES_LISTED:,} more, which `check --json` lists"]
-    advice = "Replace them, or take them out of the data."
+    lines = by_cause({table.names[row]: cause for row, cause in scan.unreadable.items()})
+    advice = "Replace them, or take them out of the data. `check --json` lists them all."
     if not any(is_file(table.paths[row]) for row in scan.unreadable):
         advice += " If they are in another folder, give it with --images."
     heading = f"{counted(len(scan.unreadable), 'image')} of {len(table):,} cannot be read:"

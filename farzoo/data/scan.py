@@ -10,7 +10,7 @@ from farzoo.data.fingerprints import Fingerprints, file_digest, short_digest, si
 from farzoo.data.formats import ImageError, NoDataError, open_image
 from farzoo.data.images import resized, to_rgb
 from farzoo.data.input_spec import InputSpec
-from farzoo.data.names import counted, listing
+from farzoo.data.names import by_cause, counted, listing
 from farzoo.data.table import ImageTable
 from farzoo.data.threads import map_in_threads
 from farzoo.errors import FarzooError
@@ -41,10 +41,9 @@ class Scan:
         return self.digests != ""
 
     def require_readable(self) -> None:
-        if lines := [f"  {self.table.names[row]}: {cause}" for row, cause in self.unreadable.items()]:
-            raise FarzooError(
-                "\n".join([f"{len(lines)} images cannot be read. Mend or remove them:", *lines[:20]])
-            )
+        if causes := {self.table.names[row]: cause for row, cause in self.unreadable.items()}:
+            heading = f"{counted(len(causes), 'image')} cannot be read. Mend or remove them:"
+            raise FarzooError("\n".join([heading, *by_cause(causes)]))
 
 
 def scan(

@@ -7,10 +7,13 @@ from farzoo.errors import FarzooError
 from farzoo.parts.options import JitterOptions
 from farzoo.progress import log, progress
 from farzoo.registry.hooks import hookimpl
-from farzoo.registry.specs import DatasetSpec, Options, PartSpec
+from farzoo.registry.specs import DatasetSpec, Options, PartSpec, ReaderSpec
 from farzoo.registry.validation import Slot, resolve_slot
 
 if TYPE_CHECKING:
+    from farzoo.data.readers.reading import Reading, Source
+    from farzoo.data.regions import Region
+    from farzoo.data.sample import Sample
     from farzoo.data.taxonomy import Taxonomy
     from farzoo.parts.build import build_part, part_class
     from farzoo.parts.contract import Backbone, Classifier, Context, Part, Rows, Shape, Shapes
@@ -22,6 +25,9 @@ if TYPE_CHECKING:
     from farzoo.tasks import Task
 
 _LAZY = {
+    "farzoo.data.readers.reading": ("Reading", "Source"),
+    "farzoo.data.regions": ("Region",),
+    "farzoo.data.sample": ("Sample",),
     "farzoo.data.taxonomy": ("Taxonomy",),
     "farzoo.parts.build": ("build_part", "part_class"),
     "farzoo.parts.contract": ("Backbone", "Classifier", "Context", "Part", "Rows", "Shape", "Shapes"),
@@ -45,10 +51,15 @@ __all__ = [
     "Options",
     "Part",
     "PartSpec",
+    "ReaderSpec",
+    "Reading",
+    "Region",
     "Rows",
+    "Sample",
     "Shape",
     "Shapes",
     "Slot",
+    "Source",
     "Task",
     "Taxonomy",
     "Views",

@@ -43,13 +43,16 @@ def _faults(entry: Entry) -> list[str]:
         if entry.kind == "recipe":
             resolve_recipe(entry.name)
             return []
-        entry.load()
+        code = entry.load()
     except FarzooError as error:
         return [
             f"The recipe '{entry.name}' cannot be used: {error}" if entry.kind == "recipe" else str(error)
         ]
     if entry.kind == "sample":
         return []
+    if entry.kind == "reader":
+        lacking = [name for name in ("recognises", "read") if not callable(getattr(code, name, None))]
+        return [f"The reader '{entry.name}' has no function `{name}`. Define it." for name in lacking]
 
     from farzoo.testing.parts import part_faults  # torch takes seconds to import, so a wrong name fails first
 

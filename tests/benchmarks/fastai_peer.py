@@ -26,7 +26,7 @@ SIDE, BATCH, UNFROZEN_EPOCHS = 224, 32, 4
 
 def split_table(data):
     table = read_table(data)
-    return prepare(table, scan(table, choose_input_spec(table, 32, max_enlargement=1))).table
+    return prepare(scan(table, choose_input_spec(table, 32, max_enlargement=1))).table
 
 
 def learner(table, train, val):

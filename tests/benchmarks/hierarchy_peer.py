@@ -15,6 +15,7 @@ from hiclass import LocalClassifierPerParentNode
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from farzoo.data.fingerprints import hex_digest
 from farzoo.data.images import decode_all
 from farzoo.data.read import read_table
 from farzoo.data.splits import recorded_splits
@@ -38,7 +39,9 @@ def features(paths, spec):
 def main(folder):
     run = open_run(folder)
     record, table = read_record(run.model), read_table(run.request.data, run.request.options)
-    splits = recorded_splits(table, folder / SPLIT)
+    splits = recorded_splits(
+        table.names, np.array([hex_digest(path) for path in table.paths]), folder / SPLIT
+    )
     train, test = table.take(splits == "train"), table.take(splits == "test")
     paths = [list(record.tree.path(label))[1:] for label in table.labels]
     levels = np.array([path + [""] * (max(map(len, paths)) - len(path)) for path in paths])

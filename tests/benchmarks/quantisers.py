@@ -28,6 +28,7 @@ from farzoo.exporting.tracing import convert
 from farzoo.inference.exported import BATCH_SIZE, INPUT, Session
 from farzoo.model.storage import read_model
 from farzoo.runs.models import find_model
+from farzoo.tasks import Task
 
 
 class Batches(quantization.CalibrationDataReader):
@@ -87,7 +88,7 @@ def compare(models, images, targets):
     print(f"{'':24}{'mean change':>12}{'largest':>9}{'mAP':>8}{'images/s':>10}")
     for name, probabilities in scores.items():
         change = np.abs(probabilities - next(iter(scores.values())))
-        score, rate = headline("multi-label", targets, probabilities), len(images) / seconds[name]
+        score, rate = headline(Task("multi-label"), targets, probabilities), len(images) / seconds[name]
         print(f"{name:24}{change.mean():12.4f}{change.max():9.3f}{score:8.4f}{rate:10.1f}", flush=True)
 
 

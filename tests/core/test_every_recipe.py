@@ -38,7 +38,7 @@ def check_saved_model(run, data):
 
     # On the meta device, a tensor that a part made on the CPU raises, as it would on a GPU.
     on_meta = Runtime(torch.device("meta"), "fp32").place(read_model(run.folder / "model.safetensors").model)
-    probabilities, novelty = on_meta(torch.empty(2, 3, 48, 48, dtype=torch.uint8, device="meta"))
+    probabilities, novelty, *_ = on_meta(torch.empty(2, 3, 48, 48, dtype=torch.uint8, device="meta"))
     assert (probabilities.shape, novelty.shape) == ((2, 3), (2,))
 
 
