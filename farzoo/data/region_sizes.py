@@ -31,7 +31,7 @@ class RegionSizes:
 
 def measure_regions(scan: Scan) -> RegionSizes:
     table, spec = scan.table, scan.spec
-    regions = [] if table.regions is None else table.regions
+    regions = () if table.regions is None else table.regions
     marked = [(row, region) for row, its in enumerate(regions) if scan.readable[row] for region in its]
 
     def shares(item: tuple[int, Region]) -> NDArray[np.float64] | str:

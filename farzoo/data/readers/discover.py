@@ -134,7 +134,9 @@ def _sets(found: dict[_Reader, list[Path]], root: Path) -> Iterator[tuple[_Reade
     """Files are one set if each is for another image, another split, or the images of its own folder."""
     for reader, paths in found.items():
         splits = {split_named_in(reversed(path.relative_to(root).parts)) for path in paths} - {""}
-        is_for_its_folder = len({path.name for path in paths}) == 1 and paths[0].parent != root
+        is_for_its_folder = len({path.name for path in paths}) == 1 and all(
+            path.parent != root for path in paths
+        )
         if reader.spec.per_image or len(splits) == len(paths) or is_for_its_folder:
             yield reader, sorted(paths)
         else:

@@ -13,6 +13,10 @@ _BINARY = frozenset({".parquet", ".arrow", ".tfrecord", ".tfrecords", ".tfrec", 
 DATA_SUFFIXES = _TEXT | _BINARY
 _BYTES_READ = 1_000_000
 _FEWEST = 3
+_WORD = re.compile(r"[^\s\"',;:|<>=/\\{}[\]]+")
+_ENDING = re.compile(r"\.[a-z]\w{1,3}$")
+_COUNT = re.compile(r"(?<=[a-z:] )\d+(?=[\s,.;]\s|\s)")
+"""A number in a sentence or a setting, which would pass for the name of 7.jpg."""
 
 
 def refuse_unread(root: Path, files: list[Path], images: list[Path]) -> None:
@@ -42,12 +46,8 @@ def _tells_of(path: Path, stems: set[str], folders: set[str]) -> bool:
     if suffix_of(path.name) not in _TEXT:
         return False
     with path.open("rb") as file:
-        text = fold(file.read(_BYTES_READ).replace(b"\0", b"").decode(errors="replace"))
-    words = Counter(
-        re.sub(r"\.[a-z]\w{1,3}$", "", word) for word in re.findall(r"[^\s\"',;:|<>=/\\{}[\]]+", text)
-    )
+        text = file.read(_BYTES_READ).replace(b"\0", b"").decode(errors="replace").casefold()
+    words = Counter(_ENDING.sub("", word) for word in _WORD.findall(_COUNT.sub("", text)))
     named = words.keys() & stems
-    # Any text has some small numbers, and so have the names of files.
-    enough = max(_FEWEST, min(len(stems) // 2, 100 if all(map(str.isdecimal, named)) else 20))
     others = sum(count for word, count in words.items() if word not in stems and word not in folders)
-    return len(named) >= enough and 2 * others >= len(named)
+    return len(named) >= max(_FEWEST, min(len(stems) // 2, 20)) and 2 * others >= len(named)
