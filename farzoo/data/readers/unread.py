@@ -47,7 +47,7 @@ def _tells_of(path: Path, stems: set[str], folders: set[str]) -> bool:
         return False
     with path.open("rb") as file:
         text = file.read(_BYTES_READ).replace(b"\0", b"").decode(errors="replace").casefold()
-    words = Counter(_ENDING.sub("", word) for word in _WORD.findall(_COUNT.sub("", text)))
-    named = words.keys() & stems
-    others = sum(count for word, count in words.items() if word not in stems and word not in folders)
+    words = [_ENDING.sub("", word) for word in _WORD.findall(text)]
+    named = stems.intersection(_ENDING.sub("", word) for word in _WORD.findall(_COUNT.sub("", text)))
+    others = sum(word not in named and word not in folders for word in words)
     return len(named) >= max(_FEWEST, min(len(stems) // 2, 20)) and 2 * others >= len(named)
