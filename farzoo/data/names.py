@@ -1,7 +1,13 @@
 """Normalises names for comparison, and lists them in messages."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+
+_NO_DEFECT = re.compile(
+    r"(ok|okay|normal|nominal|good|healthy|pass|flawless|(defect)?free|non?defect(s|ive)?|nofinding|正常|良品)"
+    r"(parts?|images?|samples?)?"
+)
 
 
 def tidy(name: str) -> str:
@@ -12,6 +18,10 @@ def tidy(name: str) -> str:
 def fold(name: str) -> str:
     """Equal for names that differ only in letter case, spacing or Unicode form."""
     return tidy(name).casefold()
+
+
+def means_no_defect(name: str) -> bool:
+    return _NO_DEFECT.fullmatch(re.sub(r"[\W_]", "", fold(name))) is not None
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farzoo.data.groups import Matches
-from farzoo.data.names import by_cause, counted, listing
+from farzoo.data.names import by_cause, counted, listing, means_no_defect
 from farzoo.data.scan import Scan
 from farzoo.data.table import SPLITS, ImageTable
 from farzoo.data.walk import is_file
@@ -39,6 +39,9 @@ def unreadable_files(table: ImageTable, scan: Scan) -> Iterator[Problem]:
 
 def thin_splits(table: ImageTable) -> Iterator[Problem]:
     """Splits and labels with too few images to learn from or to measure."""
+    if misread := _misread_labels(table):
+        yield misread  # the cause of whatever else is thin
+        return
     labels = np.array(table.labels, dtype=object)
     counts = {split: (table.targets[table.splits == split] == 1).sum(axis=0) for split in SPLITS}
     total = sum(counts.values())
@@ -62,6 +65,29 @@ def thin_splits(table: ImageTable) -> Iterator[Problem]:
     if (constant := labels[(total > 0) & ~(table.targets == 0).any(axis=0)]).size:
         message = f"Every image has {listing(constant)}, so telling it apart cannot be learnt or measured."
         yield Problem("constant-label", message)
+
+
+def _misread_labels(table: ImageTable) -> Problem | None:
+    """The same labels on every image, or a class for each. A handful of images may be so by chance."""
+    if len(table) < RARE:
+        return None
+    positive, labels = table.targets == 1, np.array(table.labels, dtype=object)
+    counts = positive.sum(axis=0)
+    used, single = labels[counts > 0], labels[counts == 1]
+    alone = int(positive[:, counts == 1].any(axis=1).sum())
+    if not (table.targets[:, counts > 0] == 0).any() and not all(map(means_no_defect, used)):
+        kind, what = "constant-label", f"Every image has {listing(used)}"
+        advice = "Add images without it, or if all are good parts, name their folder or label 'good'."
+    elif 4 * alone >= 3 * len(table):
+        kind = "label-for-each-image"
+        what = f"{alone:,} of {counted(len(table), 'image')} have a label of their own ({listing(single, 3)})"
+        advice = "Put the images of each class in one folder, or give them one label."
+    else:
+        return None
+    lines = [f"{what}, so there is nothing to learn. The labels may have been misread:"]
+    lines += [f"  {note}" for note in table.notes]
+    lines.append(f"{advice} If a table has the labels in another column, add --set data.label_column=NAME.")
+    return Problem(kind, "\n".join(lines), blocks=True)
 
 
 def repeated_images(table: ImageTable, copies: NDArray[np.int64]) -> Iterator[Problem]:

@@ -9,6 +9,7 @@ from farzoo.data.options import DataOptions
 from farzoo.data.readers.assemble import assemble
 from farzoo.data.readers.cells import IsName
 from farzoo.data.readers.discover import read_labels
+from farzoo.data.readers.masks import with_masks
 from farzoo.data.readers.reading import Source
 from farzoo.data.table import ImageTable
 from farzoo.data.taxonomy import Taxonomy, load_taxonomy, read_ontology
@@ -34,7 +35,7 @@ def read_table(data: Path, options: DataOptions = _DEFAULTS, *, with_taxonomy: b
     taxonomy_file = options.taxonomy or next(beside, None)
 
     source = Source(folder if data.is_dir() else folder / data.name, options, _names_in(taxonomy_file))
-    reading = read_labels(source)
+    reading = with_masks(read_labels(source), source)
     table = assemble(data, folder, reading, options)
     table = replace(table, synthetic=(folder / SYNTHETIC_MARKER).is_file())
     if not with_taxonomy:

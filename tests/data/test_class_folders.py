@@ -1,5 +1,6 @@
 import pytest
 
+from data.following import advised, options_in
 from data.making import contents, read, summary, touch
 from farzoo.errors import FarzooError
 
@@ -73,3 +74,83 @@ def test_a_folder_that_is_not_classes_is_refused(tmp_path, files, message):
     touch(tmp_path, *files)
     with pytest.raises(FarzooError, match=message):
         read(tmp_path)
+
+
+def placed(table):
+    return [(split, *table.labels_of(row)) for row, split in enumerate(table.splits)]
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [("seg_train/seg_train", "seg_test/seg_test"), ("TrainingSet", "testdata"), ("leaf_train", "leaf_test")],
+)
+def test_splits_are_known_by_longer_names(tmp_path, train, test):
+    touch(tmp_path, f"{train}/oak/1.jpg", f"{test}/elm/2.jpg", "seg_pred/seg_pred/3.jpg")
+    table = read(tmp_path)
+    assert (sorted(placed(table)), table.taxonomy) == ([("test", "elm"), ("train", "oak")], None)
+    assert "left out: 1 image on disk ('3.jpg')" in summary(table)
+
+
+@pytest.mark.parametrize(
+    ("folders", "places"),
+    [
+        (["bus", "train"], [("", "bus"), ("", "train")]),
+        (["all/bus/Imgs", "all/train/Imgs"], [("", "bus"), ("", "train")]),
+        (["test_tube", "train station"], [("", "test_tube"), ("", "train station")]),
+        (
+            ["test/train", "train/bus", "train/train"],
+            [("test", "train"), ("train", "bus"), ("train", "train")],
+        ),
+        (["train/flask", "train/test"], [("train", "flask"), ("train", "test")]),
+        (["elm/test", "elm/train", "oak/train"], [("test", "elm"), ("train", "elm"), ("train", "oak")]),
+        (["test/test", "train/train/elm", "train/train/oak"], [("train", "elm"), ("train", "oak")]),
+        (["drawing", "photo"], [("", "drawing"), ("", "photo")]),
+        (["Data/elm/photos", "Data/oak/photos"], [("", "elm"), ("", "oak")]),
+    ],
+)
+def test_classes_are_told_from_splits_and_packaging(tmp_path, folders, places):
+    touch(tmp_path, *(f"{folder}/1.jpg" for folder in folders))
+    table = read(tmp_path)
+    assert (placed(table), table.taxonomy) == (places, None)
+
+
+def test_a_test_folder_beside_the_classes_needs_a_choice(tmp_path):
+    touch(tmp_path, "flask/1.jpg", "test/2.jpg")
+    (table,) = advised(tmp_path, "'test' may be a class")
+    assert placed(table) == [("", "flask"), ("", "test")]
+
+
+@pytest.mark.parametrize("above", ["", "unpacked/"])
+def test_several_products_need_a_choice(tmp_path, above):
+    touch(tmp_path / above, "nut/train/good/1.jpg", "nut/test/bent/1.jpg", "pin/train/good/1.jpg")
+    leaf, path, top = advised(tmp_path, "have the same name")
+    assert placed(leaf) == [("test", "bent"), ("train", "good"), ("train", "good")]
+    assert path.labels == tuple(above + name for name in ("nut/bent", "nut/good", "pin/good"))
+    assert placed(top) == [("test", "nut"), ("train", "nut"), ("train", "pin")]
+
+
+def test_a_photo_in_several_class_folders_has_all_their_labels(tmp_path):
+    files = {
+        "dent/1.jpg": "a",
+        "chip/1.jpg": "a",
+        "dent/2.jpg": "bx",
+        "chip/2.jpg": "cx",
+        "no_label/3.jpg": "d",
+    }
+    touch(tmp_path, *files)
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    table = read(tmp_path)
+    assert placed(table) == [("", "chip", "dent"), ("", "chip"), ("", "dent"), ("",)]
+    assert "all their labels: 1 image ('1.jpg')" in summary(table)
+    (tmp_path / "no_label/3.jpg").unlink()
+    (option,) = options_in(summary(table))
+    assert len(read(tmp_path, **option)) == 4
+
+
+@pytest.mark.parametrize("folders", [("dent", "good"), ("dent", "no_label"), ("train/dent", "test/chip")])
+def test_copies_that_contradict_each_other_or_leak_stay_apart(tmp_path, folders):
+    for folder in folders:
+        touch(tmp_path, f"{folder}/1.jpg")
+        (tmp_path / folder / "1.jpg").write_text("same")
+    assert len(read(tmp_path)) == 2

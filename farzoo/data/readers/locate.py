@@ -9,7 +9,8 @@ from pathlib import Path
 
 from farzoo.data.names import counted, fold, listing
 from farzoo.data.outputs import is_own_picture, own_pictures
-from farzoo.data.readers.reading import SPLIT_WORDS
+from farzoo.data.readers.find_masks import find_masks
+from farzoo.data.readers.reading import split_named_in
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, is_image_name, list_folder, walk
 from farzoo.errors import FarzooError
 
@@ -87,19 +88,26 @@ class ImageFinder:
         found = list(dict.fromkeys(found))
         if len(found) > 1:  # The id `scene` means scene.tif, and not the map scene.png that was made from it.
             found = [path for path in found if not is_own_picture(path)] or found
-        return found or self._anywhere(parts, split)
+        found = found or self._anywhere(parts, split)
+        if len(found) > 1:
+            found = [path for path in found if path not in self._masks] or found
+        return found
 
     def unlisted_note(self, listed: Iterable[Path]) -> list[str]:
         paths = set(listed)
         if self._home != self._folder:
             on_disk = list(walk(self._home, IMAGE_SUFFIXES))
         else:
-            folders = sorted(folder for folder in {path.parent for path in paths} if folder in self._listings)
+            parents = filter(is_folder, {path.parent for path in paths})
+            folders = sorted(
+                one for one in parents if one in self._listings or one.is_relative_to(self._home)
+            )
             on_disk = []
             for folder in folders:
                 names = [entry.name for entry in list_folder(folder) if is_image_name(entry.name)]
                 own = own_pictures(folder, names)
                 on_disk += [folder / name for name in names if name not in own]
+        paths |= set() if paths.issuperset(on_disk) else find_masks(on_disk).files()
         return unlabelled_note([path.name for path in on_disk if path not in paths])
 
     def _follow(self, base: Path, parts: Sequence[str]) -> list[Path]:
@@ -118,12 +126,16 @@ class ImageFinder:
             path: tuple(map(fold, path.parts[depth:-1])) for path in self._everything.matching(parts[-1])
         }
         fitting = [path for path, folders in found.items() if _one_ends_the_other(folders, written)]
-        in_split = [path for path in fitting if split in map(SPLIT_WORDS.get, found[path])]
+        in_split = [path for path in fitting if split and split == split_named_in(found[path])]
         return in_split or fitting
 
     @cached_property
     def _everything(self) -> _Names:
         return _Names(walk(self._home, IMAGE_SUFFIXES))
+
+    @cached_property
+    def _masks(self) -> set[Path]:
+        return find_masks(walk(self._home, IMAGE_SUFFIXES)).files()
 
     def _listing(self, folder: Path) -> tuple[_Names, _Names]:
         """Its subfolders and its images."""

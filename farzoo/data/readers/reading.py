@@ -1,9 +1,11 @@
 """What every reader takes and gives, and the words for splits that they share."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from farzoo.data.limits import MAX_FILE_BYTES
@@ -17,6 +19,13 @@ SPLIT_WORDS = {
     **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+IMAGE_WORDS = frozenset(
+    {"image", "images", "img", "imgs", "photo", "photos", "picture", "pictures", "pics"}
+    | {"jpg", "jpeg", "png", "rgb", "data", "dataset", "dir"}
+)
+"""In a folder's name they say only that it holds images."""
+_SPLIT_FILLERS = IMAGE_WORDS | {"set", "split", "seg", "crop", "public", "private"}
+_RUN_TOGETHER = re.compile(rf"\b({'|'.join(SPLIT_WORDS)})({'|'.join(sorted(_SPLIT_FILLERS))}|annot)\b")
 
 
 @dataclass(frozen=True)
@@ -49,15 +58,43 @@ class Reading:
     """The table that the samples' rows are in."""
     grouped: bool = False
     """The `group` option named a column, and has been applied."""
+    masks_found: bool = False
+    """The reader has looked for masks by their names."""
+
+
+def words_of(name: str) -> list[str]:
+    """The words and numbers of `seg_train`, `TrainingSet`, `testdata` or `val2017`."""
+    spaced = " ".join(re.findall(r"\d+|[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+    return _RUN_TOGETHER.sub(r"\1 \2", spaced).split()
 
 
 def split_named_in(names: Iterable[str]) -> str:
     """The split that the first name with a split word means, as in `valid` or `instances_train2017`."""
     for name in names:
-        found = {SPLIT_WORDS[word] for word in re.findall(r"[a-z]+", fold(name)) if word in SPLIT_WORDS}
+        found = {SPLIT_WORDS[word] for word in words_of(name) if word in SPLIT_WORDS}
         if len(found) == 1:
             return found.pop()
     return ""
+
+
+def split_folders(siblings: Collection[str]) -> dict[str, str]:
+    """The split of each folder that is one. `leaf_train` is one beside `leaf_test`; `test_tube` is none."""
+    alike: defaultdict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for name in sorted(siblings):
+        if split := split_named_in([name]):
+            rest = (word for word in words_of(name) if word not in SPLIT_WORDS and word not in _SPLIT_FILLERS)
+            alike[tuple(rest)][name] = split
+    return {
+        name: split
+        for rest, splits in alike.items()
+        if not rest or len(set(splits.values())) > 1
+        for name, split in splits.items()
+    }
+
+
+def shared_depth(folders: Iterable[tuple[str, ...]]) -> int:
+    """How many folders, from the top, all these paths have in common."""
+    return len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
 
 
 def read_bytes(path: Path) -> bytes:
