@@ -67,6 +67,16 @@ class Results:
             return measure(record.task, record.labels, *chosen, record.tree)
 
         metrics, per_label = measured(slice(None))
+        apart = None
+        if near is not None and near.any():
+            others, of_others = measured(~near)
+            # A mean over fewer labels could be higher for that reason alone.
+            if all(
+                of_others[label]["ap"] is not None
+                for label, row in per_label.items()
+                if row["ap"] is not None
+            ):
+                apart = others
         if record.task.per_label:
             for row, threshold in zip(per_label.values(), record.decision.thresholds, strict=True):
                 row["threshold"] = threshold
@@ -84,7 +94,7 @@ class Results:
             "review": int(self.needs_review.sum()),
             "calibration_error": calibration_error(self.table.targets, self.probabilities),
             "metrics": metrics,
-            "metrics_apart": measured(~near)[0] if near is not None and near.any() else None,
+            "metrics_apart": apart,
             "per_label": per_label,
         }
 
@@ -99,7 +109,7 @@ def leakage(summary: Summary) -> str | None:
     if not near:
         return None
     name = Task(summary["task"]).headline
-    apart = summary["metrics_apart"][name]
+    apart = (summary["metrics_apart"] or {}).get(name)
     without = "" if apart is None else f" Without them, {name.replace('map', 'mAP')} is {apart:.3f}."
     return (
         f"The scores may be too good: {near} of {counted(summary['images'], 'image')} seem to show an object "

@@ -12,7 +12,7 @@ from farzoo.data.names import counted, fold
 from farzoo.data.outputs import without_own_files
 from farzoo.data.readers.folders import read_class_folders
 from farzoo.data.readers.grid import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
-from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source, split_named_in
+from farzoo.data.readers.reading import Reading, Source, split_named_in
 from farzoo.data.readers.unread import DATA_SUFFIXES, refuse_unread
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, suffix_of, walk
 from farzoo.errors import FarzooError
@@ -125,7 +125,7 @@ def _recognised(files: list[Path], readers: list[_Reader], source: Source) -> di
         beside = by_kind.get((path.parent, path.suffix))
         if beside and beside.spec.per_image and not path.name.lower().endswith(".aux.xml"):
             found[beside].append(path)
-        elif failure and (beside or path.parent == source.root or fold(path.parent.name) in SPLIT_WORDS):
+        elif failure and (beside or path.parent == source.root or split_named_in([path.parent.name])):
             raise failure
     return found
 

@@ -1,7 +1,6 @@
 """Notices labels in a format that no reader knows, so that folders' names are not taken in their place."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
 from farzoo.data.names import counted, fold, listing
