@@ -49,16 +49,23 @@ class Region:
     def upright(self, image: Opened) -> Self:
         """In the pixels of that image once it is upright.
 
-        Most programs show a photo upright. One that did not is known by a frame that lies the other way.
+        Most programs show a photo upright. One that did not is known by a frame that lies the other way,
+        or, with no frame, by points that fit only the stored image.
         """
         (width, height), frame = image.upright_size, self.frame
         if self.mask_file and image.orientation > 4:
             with open_image(self.mask_file) as mask:
                 frame = mask.upright_size
+        if frame is None and self.polygons and image.orientation > 4:
+            reach = np.concatenate(self.polygons).max(axis=0) - 1
+            if (reach > (width, height)).any() and (reach <= image.size).all():
+                frame = image.size
         lies_across = frame is not None and (frame[0] - frame[1]) * (width - height) < 0
         orientation = image.orientation if lies_across and image.orientation > 4 else 1
         if not self.polygons:
             return replace(self, orientation=orientation)
+        if orientation == 1 and frame == (height, width):  # converters often swap the two
+            frame = None
         fractions = (_turned(points / (frame or (width, height)), orientation) for points in self.polygons)
         polygons = tuple((points * (width, height)).astype(np.float32) for points in fractions)
         return replace(self, polygons=polygons, frame=(width, height))
@@ -70,7 +77,7 @@ class Region:
             for points in self.polygons:
                 # Pillow fills from the centre of one pixel to that of another, both included.
                 scaled = points * np.divide(size, self.frame or size)
-                inset = scaled - 0.5 - np.sign(scaled - scaled.mean(axis=0)) * 0.499
+                inset = scaled - 0.5 - (scaled - scaled.mean(axis=0)).clip(-0.499, 0.499)
                 ImageDraw.Draw(drawn).polygon(inset.round().ravel().tolist(), fill=1)
             return np.array(drawn)
         drawn = Image.fromarray(self._stored_mask().astype(np.float32))
@@ -88,7 +95,7 @@ class Region:
     def boxes(self, size: tuple[int, int]) -> NDArray[np.float32]:
         """x0, y0, x1 and y1 of each defect that it marks. A mask has one for each connected component."""
         if self.polygons:
-            points = np.concatenate(self.polygons) * np.divide(size, self.frame or size)
+            points = (np.concatenate(self.polygons) * np.divide(size, self.frame or size)).clip(0, size)
             return np.array([[*points.min(axis=0), *points.max(axis=0)]], np.float32)
         from scipy import ndimage
 
@@ -96,7 +103,7 @@ class Region:
         return np.array([(x.start, y.start, x.stop, y.stop) for y, x in found], np.float32).reshape(-1, 4)
 
 
-def read_mask(path: Path) -> NDArray[np.bool_]:
+def read_mask(path: Path | bytes) -> NDArray[np.bool_]:
     """Upright. Raises ImageError."""
     with open_image(path) as opened:
         samples, is_lossy = np.atleast_3d(opened.samples()), getattr(opened.image, "format", "") == "JPEG"

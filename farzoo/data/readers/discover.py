@@ -27,8 +27,10 @@ def _built_in(name: str, module: str, *suffixes: str, per_image: bool = False) -
 
 # The first that recognises a file takes it.
 READERS = (
-    _built_in("Pascal VOC", "voc", ".xml", per_image=True),
-    _built_in("YOLO", "yolo", ".yaml", ".yml"),
+    _built_in("Pascal VOC", "voc", ".xml", ".txt", per_image=True),
+    _built_in("CVAT", "cvat", ".xml"),
+    _built_in("YOLO", "yolo", ".yaml", ".yml", ".txt", ".data", ".names", per_image=True),
+    _built_in("LabelMe", "labelme", ".json", per_image=True),
     _built_in("COCO", "coco", ".json"),
     _built_in("Label Studio", "label_studio", ".json"),
     _built_in("a table", "tables", *TEXT_SUFFIXES, *WORKBOOK_SUFFIXES),

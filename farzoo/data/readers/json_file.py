@@ -1,41 +1,43 @@
-"""Reads JSON annotations, and turns a malformed record into a message that names the file."""
+"""Parses a JSON labels file once, however many readers ask about it."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from farzoo.data.readers.locate import AmbiguousImage
-from farzoo.data.readers.reading import read_bytes
+import numpy as np
+
+from farzoo.data.readers.annotation_files import read_unicode
+from farzoo.data.readers.grid import read_text
+from farzoo.data.readers.reading import Source
 from farzoo.errors import FarzooError
 
-_GEOMETRY = ("segmentation", "bbox", "keypoints", "points", "rle")
+
+def read_json(path: Path, source: Source) -> Any:
+    if path not in source.parsed:
+        text = read_unicode(path)
+        text = read_text(path, source.options.encoding)[0] if text is None else text
+        source.parsed[path] = parse_json(path, text)
+    return source.parsed[path]
 
 
-def read_json(path: Path) -> Any:
+def parse_json(path: Path, text: str) -> Any:
     try:
-        return json.loads(read_bytes(path), object_hook=_without_geometry)
+        return json.loads(text, object_hook=_packed)
     except (ValueError, RecursionError) as error:
         raise FarzooError(f"{path} is not valid JSON: {error}.\nExport it again.") from error
 
 
-def _without_geometry(record: dict[str, Any]) -> dict[str, Any]:
-    """Outlines are most of a large file's memory, and only their classes matter here."""
-    for key in _GEOMETRY:
-        record.pop(key, None)
+def _packed(record: dict[str, Any]) -> dict[str, Any]:
+    """Outlines and masks are most of a large file, and take eight times the memory as Python's numbers."""
+    with suppress(TypeError, ValueError, OverflowError):  # the reader says what is wrong with the record
+        if "image_id" in record:
+            record.pop("keypoints", None)
+            if isinstance(outlines := record.get("segmentation"), list) and outlines:
+                outlines = outlines if isinstance(outlines[0], list | dict) else [outlines]
+                record["segmentation"] = [np.array(outline, np.float32) for outline in outlines]
+        elif "size" in record and isinstance(record.get("counts"), list):
+            record["counts"] = np.array(record["counts"], np.uint32)
+        elif record.get("format") == "rle" and isinstance(record.get("rle"), list):
+            record["rle"] = bytes(record["rle"])
     return record
-
-
-@contextmanager
-def expecting(path: Path, format_name: str) -> Iterator[None]:
-    """Names the file when a record in it has the wrong shape."""
-    try:
-        yield
-    except AmbiguousImage as error:
-        raise FarzooError(f"{path}: {error}") from None
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
-        fault = (
-            f"a record has no {error}" if isinstance(error, KeyError) else f"a record is malformed ({error})"
-        )
-        raise FarzooError(f"{path} is not valid {format_name}: {fault}.\nExport it again.") from error

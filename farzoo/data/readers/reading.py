@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from farzoo.data.limits import MAX_FILE_BYTES
 from farzoo.data.names import fold
@@ -37,6 +38,8 @@ class Source:
     options: DataOptions = field(default_factory=DataOptions)
     is_name: Callable[[str], bool] = lambda text: False
     """Whether the taxonomy has this name, which is then never cut into several labels."""
+    parsed: dict[Path, Any] = field(default_factory=dict)
+    """The content of files that a reader has looked at, so that the next need not parse them."""
 
     @cached_property
     def root(self) -> Path:

@@ -1,142 +1,126 @@
-"""YOLO: `data.yaml` names the classes and the splits, and each image has a text file of boxes."""
+"""YOLO: each image has a text file of boxes, and another file names the classes and the splits."""
 
-import os
-import re
 from collections import Counter
-from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from farzoo.data.names import counted, fold, listing
-from farzoo.data.options import DataOptions
-from farzoo.data.readers.grid import read_text
+from farzoo.data.readers.annotation_files import read_each, read_start
+from farzoo.data.readers.locate import unlabelled_note
+from farzoo.data.readers.nearby import NearbyImages
 from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source
-from farzoo.data.sample import Sample
-from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, walk
+from farzoo.data.readers.shapes import Annotation, sample_of
+from farzoo.data.readers.yolo_boxes import has_boxes, pair_files, parse_rows, usual_files
+from farzoo.data.readers.yolo_settings import (
+    SETTINGS_SUFFIXES,
+    is_class_list,
+    listed_images,
+    nearest_classes,
+    read_settings,
+    stated_classes,
+)
+from farzoo.data.walk import IMAGE_SUFFIXES, is_image_name, suffix_of, walk
 from farzoo.errors import FarzooError
 
 
 def recognises(path: Path, source: Source) -> bool:
-    return "names" in _settings(path)
+    if suffix_of(path.name) in SETTINGS_SUFFIXES:
+        return "names" in read_start(path) and "names" in read_settings(path, source.options.encoding)
+    if path == source.data:  # Other formats have a classes.txt too, so in a folder only boxes count.
+        return is_class_list(path) and path.name.lower() != "labels.txt"
+    return has_boxes(path)
 
 
 def read(files: list[Path], source: Source) -> Reading:
-    path, options = files[0], source.options
-    settings = _settings(path, options.encoding)
-    classes = _classes(path, settings)
-    notes = [f"Read YOLO labels, as {path.name} describes them."]
-    splits: dict[Path, str] = {}
-    repeated = False
-    for split in ("train", "test", "val"):
-        places = [value for key, value in settings.items() if SPLIT_WORDS.get(key) == split and value]
-        for image in _images(path, settings, places, split, options):
-            repeated |= splits.setdefault(image, split) != split
-    if repeated:
-        notes.append("Images that it lists in two splits are kept in the first of train, test and val.")
-    if not splits:
-        splits = dict.fromkeys(walk(options.images or path.parent, IMAGE_SUFFIXES), "")
-
-    # A broken link is a file of boxes that cannot be read, and does not say that the image has no defect.
-    boxes = {image: next(filter(os.path.lexists, _box_files(image, path.parent)), None) for image in splits}
-    if splits and not any(boxes.values()):
-        example = _box_files(next(iter(splits)), path.parent)[0]
+    found = [path for path in files if suffix_of(path.name) in SETTINGS_SUFFIXES]
+    found = [path for path in found if path == source.data or recognises(path, source)]
+    found = [path for path in found if path.suffix != ".data"] or found
+    found = [path for path in found if not any(other.parent in path.parent.parents for other in found)]
+    if len({path.parent for path in found}) < len(found):
         raise FarzooError(
-            f"{path}: no image has a file of boxes, such as {example}.\nPut labels/ beside images/."
+            f"{source.data} has several files that may hold the labels: "
+            f"{listing(path.relative_to(source.root).as_posix() for path in found)}.\n"
+            "Give the path of the one to use."
         )
+    readings = [_read_set(path, Source(path, source.options)) for path in found] or [_read_set(None, source)]
+    return Reading(
+        [sample for one in readings for sample in one.samples],
+        [note for one in readings for note in one.notes],
+    )
+
+
+def _read_set(path: Path | None, source: Source) -> Reading:
+    """`path` is the file of settings, if there is one."""
+    options, nearby = source.options, NearbyImages(source)
+    files = list(walk(nearby.top, (".txt", ".names", ".labels", ".json")))
+    texts = [file for file in files if suffix_of(file.name) == ".txt"]
+    settings = read_settings(path, options.encoding) if path else _split_lists(texts)
+    stated = stated_classes(path, settings, source) if path else None
+    lists = [source.data] if is_class_list(source.data) else list(filter(is_class_list, files))
+    classes_in = cache(lambda folder: stated or nearest_classes(folder, lists, source))
+    notes = [f"Read YOLO labels, as {path.name if path else nearby.names(lists)} describes them."]
+
+    splits: dict[Path, str] = {}
+    listed = listed_images(path or nearby.top / "train.txt", settings, options.images)
+    if sum(splits.setdefault(image, split) != split for image, split in listed):
+        notes.append("Images that it lists in two splits are kept in the first of train, test and val.")
+    on_disk = dict.fromkeys([*splits, *walk(options.images or nearby.top, IMAGE_SUFFIXES)])
+    boxes, strays = pair_files(on_disk, texts, nearby.top)
+    splits = splits or nearby.folder_splits(nearby.photos(boxes))
+    notes += unlabelled_note([image.name for image in boxes if image not in splits])
+    boxes = {image: boxes[image] for image in splits if image in boxes}
+    if not boxes:
+        example = usual_files(next(iter(splits), nearby.top / "images/a.jpg"), nearby.top)[0]
+        raise FarzooError(
+            f"{source.data}: no image has a file of boxes, such as {example}.\n"
+            "Put labels/ beside images/, or give the images' folder with --images."
+        )
+
+    def parse(file: Path, text: str) -> list[Annotation]:
+        return parse_rows(file, text, classes_in(file.parent), "kpt_shape" in settings, options.regions)
+
+    for file in boxes.values():
+        classes_in(file.parent)  # a fault here is not that of each file
+    rows = read_each(list(boxes.values()), parse, None)
+    samples = [sample_of(image, rows[file], splits[image]) for image, file in boxes.items()]
+    blank = _without_boxes(splits, boxes, options.blank)
+    if strays:
+        unmatched = f"{counted(len(strays), 'file')} of boxes ({listing((file.name for file in strays), 3)})"
+        if blank.samples and options.blank is None:
+            bare = listing((sample.path.name for sample in blank.samples), 3)
+            raise FarzooError(
+                f"{source.data}: no image has the name of {unmatched}, and no file has the name of "
+                f"{counted(len(blank.samples), 'image')} ({bare})."
+                "\nGive each file its image's name. If those images have no defect, add "
+                "--set data.blank=negative; to leave them out, --set data.blank=unlabelled."
+            )
+        notes.append(f"With no image, and left out: {unmatched}.")
+    return Reading(samples + blank.samples, notes + blank.notes)
+
+
+def _split_lists(texts: list[Path]) -> dict[str, Any]:
+    """The settings that train.txt and its like stand for."""
+    settings: dict[str, Any] = {}
+    for path in texts:
+        if fold(path.stem) in SPLIT_WORDS and is_image_name(read_start(path).partition("\n")[0].strip()):
+            settings.setdefault(fold(path.stem), []).append(str(path))
+    return settings
+
+
+def _without_boxes(splits: dict[Path, str], boxes: dict[Path, Path], blank: str | None) -> Reading:
     # Public sets often withhold the labels of a whole split.
-    withheld = set(splits.values()) - {splits[image] for image, file in boxes.items() if file}
+    withheld = set(splits.values()) - {splits[image] for image in boxes}
     samples, counts = [], Counter[str]()
     for image, split in splits.items():
-        if file := boxes[image]:
-            samples.append(Sample(image, _labels(file, classes), split=split))
-        elif options.blank == "unlabelled":
+        if image in boxes:
+            continue
+        if blank == "unlabelled":
             counts["left out"] += 1
-        elif options.blank is None and split in withheld:
-            counts[f"left out, since no {split} image has one"] += 1
+        elif blank is None and split in withheld:
+            counts[f"left out, since no {split or 'other'} image has one"] += 1
         else:
             counts["read as having no defect, as YOLO does"] += 1
-            samples.append(Sample(image, split=split))
-    notes += [
-        f"With no file of boxes, and {meaning}: {counted(n, 'image')}." for meaning, n in counts.items()
-    ]
+            samples.append(sample_of(image, [], split))
+    notes = [f"With no file of boxes, and {meaning}: {counted(n, 'image')}." for meaning, n in counts.items()]
     return Reading(samples, notes)
-
-
-def _settings(path: Path, encoding: str | None = None) -> dict[str, Any]:
-    import yaml
-
-    try:
-        # The base loader keeps the names `no` and `01` as text.
-        content = yaml.load(read_text(path, encoding)[0], Loader=yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise FarzooError(f"{path} is not valid YAML: {error}\nCorrect that line.") from error
-    return {fold(key): value for key, value in content.items()} if isinstance(content, dict) else {}
-
-
-def _classes(path: Path, settings: dict[str, Any]) -> dict[int, str]:
-    names = settings.get("names")
-    if isinstance(names, list):
-        names = {str(number): name for number, name in enumerate(names)}
-    if not isinstance(names, dict) or not all(
-        key.isdecimal() and isinstance(name, str) and name.strip() for key, name in names.items()
-    ):
-        raise FarzooError(f"{path} does not list YOLO's classes.\nAdd a line such as names: [rust, scab]")
-    return {int(key): name for key, name in names.items()}
-
-
-def _images(
-    path: Path, settings: dict[str, Any], places: list[Any], split: str, options: DataOptions
-) -> Iterator[Path]:
-    for written in (
-        str(item) for place in places for item in (place if isinstance(place, list) else [place])
-    ):
-        if written in ("null", "~", "None"):
-            continue
-        place = _existing(
-            written, [options.images or path.parent, path.parent / str(settings.get("path", ""))]
-        )
-        if place is None and split != "test":  # Exports name a test folder whether or not they have one.
-            raise FarzooError(f"{path}: the {split} images, '{written}', are not there.\nCorrect the path.")
-        if place is not None and is_folder(place):
-            yield from walk(place, IMAGE_SUFFIXES)
-        elif place is not None:
-            for line in filter(None, map(str.strip, read_text(place)[0].splitlines())):
-                yield _existing(line, [place.parent, path.parent]) or place.parent / line
-
-
-def _existing(written: str, bases: list[Path]) -> Path | None:
-    """Drops leading folders until the rest is found, since exports keep another computer's paths."""
-    whole = Path(written.strip().replace("\\", "/"))
-    parts = [part for part in whole.parts if part not in ("..", whole.anchor)]
-    tails = [Path(*parts[start:]) for start in range(max(1, len(parts) - 1))]
-    tries = [bases[0] / tails[0], *(base / tail for tail in (whole, *tails) for base in bases)]
-    found = next((place for place in tries if is_file(place) or is_folder(place)), None)
-    return found.resolve() if found and ".." in found.parts else found
-
-
-def _box_files(image: Path, root: Path) -> list[Path]:
-    """In the `labels` twin of the nearest `images` folder, or beside the image."""
-    parts = image.with_suffix(".txt").parts
-    twins = [
-        Path(*parts[:at], "labels", *parts[at + 1 :])
-        for at, part in enumerate(parts)
-        if fold(part) == "images"
-    ]
-    files = [*twins[-1:], Path(*parts), root / "labels" / parts[-1]]
-    return [file.with_suffix(suffix) for suffix in (".txt", ".TXT") for file in files]
-
-
-def _labels(path: Path, classes: dict[int, str]) -> tuple[str, ...]:
-    labels = []
-    for number, line in enumerate(read_text(path)[0].splitlines(), start=1):
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
-        match = re.match(r"\s*(\d{1,9})(\.0*)?(\s|$)", line)
-        if match is None or int(match[1]) not in classes:
-            known = listing(f"{key}: {name}" for key, name in classes.items())
-            raise FarzooError(
-                f"{path}, row {number}: '{line.split()[0]}' is not the number of a class. They are {known}.\n"
-                "Correct the row, or the list of names."
-            )
-        labels.append(classes[int(match[1])])
-    return tuple(labels)
