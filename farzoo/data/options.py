@@ -50,6 +50,10 @@ class DataOptions(Options):
     """What joins the labels in a cell or a folder's name: a character, `space`, or `none`."""
     blank: Literal["negative", "unlabelled"] | None = None
     """What a blank means: the image has no such label, or nobody has looked yet."""
+    unlisted: Literal["negative", "unlabelled"] | None = None
+    """What a photo that the labels do not list is: a good part, or one that nobody has looked at."""
+    typos: Literal["correct", "keep"] | None = None
+    """What to do with a rare label in a table that is one letter from a common one."""
     regions: bool = True
     """Keep the boxes, polygons and masks that the data has."""
     folders: Literal["leaf", "path", "top"] | None = None

@@ -7,10 +7,12 @@ from pathlib import Path
 from farzoo.data.names import fold, tidy
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.assemble import assemble
+from farzoo.data.readers.boxes_file import with_boxes
 from farzoo.data.readers.cells import IsName
 from farzoo.data.readers.discover import read_labels
 from farzoo.data.readers.masks import with_masks
 from farzoo.data.readers.reading import Source
+from farzoo.data.readers.unlisted import with_unlisted
 from farzoo.data.table import ImageTable
 from farzoo.data.taxonomy import Taxonomy, load_taxonomy, read_ontology
 from farzoo.data.taxonomy.matching import Matcher
@@ -35,7 +37,9 @@ def read_table(data: Path, options: DataOptions = _DEFAULTS, *, with_taxonomy: b
     taxonomy_file = options.taxonomy or next(beside, None)
 
     source = Source(folder if data.is_dir() else folder / data.name, options, _names_in(taxonomy_file))
-    reading = with_masks(read_labels(source), source)
+    reading = read_labels(source)
+    for step in (with_boxes, with_unlisted, with_masks):
+        reading = step(reading, source)
     table = assemble(data, folder, reading, options)
     table = replace(table, synthetic=(folder / SYNTHETIC_MARKER).is_file())
     if not with_taxonomy:

@@ -72,7 +72,8 @@ def test_a_rare_encoding_can_be_named(read_csv):
     [
         ("", "is empty"),
         ("image,labels\n", "no rows"),
-        ("a.jpg,rust\nb.jpg,scab\n", "no header row"),
+        ("a.jpg,1,0\nb.jpg,0,1\n", "no header row"),
+        ("a.jpg\nb.jpg\n", "no header row"),
         ("image,labels\na.jpg,rust\nb.jpg,rust,scab\n", "row 3: 'scab' is in a column with no header"),
         ('image,labels\na.jpg,"rust\nb.jpg,scab\n', "row 2: a quotation mark is not closed"),
         ('image,labels\na.jpg,rust\nb.jpg,"scab\n', "row 3: a quotation mark is not closed"),

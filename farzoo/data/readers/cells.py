@@ -1,10 +1,11 @@
 """Parses a cell: yes or no, or a list of labels."""
 
 import ast
+import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 
 from farzoo.data.names import fold, listing, tidy
@@ -17,6 +18,7 @@ _FLAGS = {
 }
 _ALWAYS_SEPARATE = ";|"
 _SOMETIMES_SEPARATE = ",+ "
+_MOST_COMPARED = 500
 
 IsName = Callable[[str], bool]
 
@@ -31,13 +33,22 @@ def flag_of(cell: str) -> int | None:
 
 
 class UnclearCell(Exception):
-    def __init__(self, cell: str, doubt: str, separator: str) -> None:
-        option = "space" if separator == " " else f"'{separator}'"
-        super().__init__(
-            f"{doubt}.\nIf it joins labels, add --set data.separator={option}. "
-            "If each cell is one name, add --set data.separator=none."
-        )
+    def __init__(self, cell: str, doubt: str, advice: str) -> None:
+        super().__init__(f"{doubt}.\n{advice}")
         self.cell = cell
+
+
+def _option(separator: str) -> str:
+    return "--set data.separator=" + ("space" if separator == " " else f"'{separator}'")
+
+
+def _use_one(separator: str) -> str:
+    return f"A file has one separator, so correct such cells. If it is one name, add {_option(separator)}."
+
+
+def is_record(cell: str) -> bool:
+    """Whether it is JSON that holds more than names."""
+    return re.match(r"""\[?\s*\{\s*["'}]|\[\s*\[""", cell) is not None and _listed(cell) is None
 
 
 def stated_separator(option: str) -> str:
@@ -62,18 +73,22 @@ def pieces(cell: str, separator: str, is_name: IsName) -> tuple[str, ...]:
 
 
 def _listed(cell: str) -> tuple[str, ...] | None:
-    """The names in `['a', 'b']`, as pandas saves a list."""
-    if not (cell.startswith("[") and cell.endswith("]")):
+    """The names in `['a', 'b']`, as pandas saves a list, or in `{"choices": ["a", "b"]}`."""
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return None
     try:
-        items = ast.literal_eval(cell)
+        items = (
+            json.loads(cell) if cell.startswith(('["', '{"')) and "'" not in cell else ast.literal_eval(cell)
+        )
     except (ValueError, SyntaxError, TypeError, RecursionError):
         return None
+    if isinstance(items, dict) and items.keys() == {"choices"}:
+        items = items["choices"]
     is_flat = isinstance(items, list) and all(isinstance(item, str | int) for item in items)
     return tuple(filter(None, (tidy(str(item)) for item in items))) if is_flat else None
 
 
-def find_separator(cells: Iterable[str], is_name: IsName) -> str:
+def find_separator(cells: Iterable[str], is_name: IsName, *, are_tags: bool = False) -> str:
     """The file's one separator. Raises UnclearCell where a mark may or may not be part of a name."""
     distinct = [cell for cell in dict.fromkeys(cells) if cell and _listed(cell) is None]
     used = {
@@ -83,27 +98,35 @@ def find_separator(cells: Iterable[str], is_name: IsName) -> str:
         if mark in cell and not is_name(cell)
     }
     if len(used) > 1:
-        raise UnclearCell(used["|"], f"'{used['|']}' has a | while '{used[';']}' has a ;", ";")
-    certain = next(iter(used), ";")
-    names = {piece: cell for cell in reversed(distinct) for piece in pieces(cell, certain, is_name)}
+        raise UnclearCell(used["|"], f"'{used['|']}' has a | while '{used[';']}' has a ;", _use_one(";"))
+    separator, is_used = next(iter(used), ";"), bool(used)
     for mark in _SOMETIMES_SEPARATE:
-        if joined := _joined_by(mark, names, is_name):
-            if used:
-                doubt = f"'{joined}' looks like several labels, but other cells join theirs with {certain}"
-                raise UnclearCell(names[joined], doubt, certain)
-            return mark
-    return certain
+        names = {piece: cell for cell in reversed(distinct) for piece in pieces(cell, separator, is_name)}
+        proof, doubtful = _joined_by(mark, names, is_name, are_tags and not is_used)
+        if is_used and (joined := proof or doubtful):
+            doubt = f"'{joined}' looks like several labels, but other cells join theirs with {separator}"
+            raise UnclearCell(names[joined], doubt, _use_one(separator))
+        if doubtful:
+            raise UnclearCell(
+                names[doubtful],
+                f"'{doubtful}' may be one label, or {listing(pieces(doubtful, mark, is_name))}",
+                f"If it joins labels, add {_option(mark)}. "
+                "If each cell is one name, add --set data.separator=none.",
+            )
+        if proof:
+            separator, is_used = mark, True
+    return separator
 
 
-def _joined_by(mark: str, names: dict[str, str], is_name: IsName) -> str | None:
-    """A name that shows that this mark joins labels, if there is one."""
+def _joined_by(mark: str, names: Collection[str], is_name: IsName, are_tags: bool) -> tuple[str, str]:
+    """A name that shows that this mark joins labels, and one that leaves it in doubt. Either may be empty."""
     cut = {name: parts for name in names if len(parts := pieces(name, mark, is_name)) > 1}
     alone = {fold(name) for name in names if name not in cut}
     known = {name: [fold(part) in alone or is_name(part) for part in parts] for name, parts in cut.items()}
-    proof = next((name for name in cut if all(known[name])), None)
+    proof = next((name for name in cut if all(known[name])), "")
     if mark == " ":
         # "forest" beside "mixed forest" proves nothing: most names of two words are just names.
-        doubtful = [name for name in cut if not all(known[name])] if proof else _combinations(cut)
+        doubtful = [name for name in cut if not all(known[name])] if proof else _combinations(cut, are_tags)
     elif proof:
         doubtful = [name for name in cut if not any(known[name])]
     else:
@@ -113,16 +136,21 @@ def _joined_by(mark: str, names: dict[str, str], is_name: IsName) -> str | None:
         doubtful = [
             name for name in cut if any(known[name]) or any(shared[fold(part)] > 1 for part in cut[name])
         ]
-    if doubtful:
-        name = doubtful[-1]
-        raise UnclearCell(names[name], f"'{name}' may be one label, or {listing(cut[name])}", mark)
-    return proof
+    return proof, doubtful[-1] if doubtful else ""
 
 
-def _combinations(cut: dict[str, tuple[str, ...]]) -> list[str]:
-    """Names that look put together: the same words in two orders, or more names than words."""
+def _combinations(cut: dict[str, tuple[str, ...]], are_tags: bool) -> list[str]:
+    """Names that look put together: more names than words, names within names, or words in two orders."""
     sequences = {tuple(map(fold, parts)) for parts in cut.values()}
-    if len(sequences) >= len({word for sequence in sequences for word in sequence}) > 2:
-        return list(cut)
+    words = Counter(word for sequence in sequences for word in set(sequence))
     orders = Counter(map(frozenset, sequences))
+    some = list(orders)[:_MOST_COMPARED]
+    nested = sum(any(one < other for one in some) for other in some)
+    if (
+        len(sequences) >= len(words) > 2
+        or 2 * nested >= max(len(some), 3)
+        or all(map(str.isdecimal, words))
+        or (are_tags and max(words.values()) > 1)
+    ):
+        return list(cut)
     return [name for name, parts in cut.items() if orders[frozenset(map(fold, parts))] > 1]

@@ -29,7 +29,7 @@ def read(files: list[Path], source: Source) -> Reading:
                 samples.append(shapes.sample_of(finder.find(name, split), annotations, split))
         del source.parsed[path]
     notes = [f"Read COCO annotations from {nearby.names(files)}."]
-    return Reading(samples, notes + nearby.unlisted_notes({sample.path for sample in samples}))
+    return Reading(samples, notes, listed={sample.path for sample in samples})
 
 
 def _images(path: Path, content: Any, with_regions: bool) -> Iterator[tuple[str, list[Annotation]]]:

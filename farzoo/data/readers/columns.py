@@ -8,17 +8,13 @@ from dataclasses import dataclass, field
 from farzoo.data.names import fold, listing
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.cells import flag_of
+from farzoo.data.readers.geometry import Geometry, find_geometry
 from farzoo.data.readers.reading import SPLIT_WORDS
-from farzoo.data.readers.sheet import IMAGE_HEADERS, Column, Sheet, header_key, is_from_model
+from farzoo.data.readers.sheet import IMAGE_HEADERS, LABEL_HEADERS, Column, Sheet, header_key, is_from_model
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError, unknown_name
 
-_LABEL_HEADERS = (
-    {"labels", "label"},
-    {"class", "classes", "classname", "labelname", "category", "categories", "tag", "tags", "target"}
-    | {"targets", "defect", "defects", "defecttype", "disease", "diseases", "diagnosis", "species"}
-    | {"choice", "choices"},
-)
+_CLASS_NUMBER = re.compile(r"(class|label|category|species|target)(ids?|idx|index|no|nr|num|number|code)")
 _NUMBERED_LABEL = re.compile(r"(label|class|defect|tag|category)\d+")
 _SPLIT_HEADERS = ("split", "subset", "partition", "set", "dataset", "usage", "stage", "phase")
 _PRESENCE_HEADERS = ("present", "value")
@@ -40,6 +36,7 @@ class Roles:
     """Columns that each say whether one label is present."""
     presence: Column | None = None
     """Says whether the row's named label is present."""
+    geometry: Geometry = field(default_factory=Geometry)
     split: Column | None = None
     group: Column | None = None
     error: Column | None = None
@@ -55,6 +52,7 @@ class Roles:
             "labels": self.names,
             "one label each": self.flags,
             "whether the label is present": [self.presence],
+            "regions": self.geometry.columns,
             "split": [self.split],
             "group": [self.group],
             "confirmed": [self.confirmed],
@@ -100,17 +98,22 @@ class _Unclaimed:
         return column
 
 
-def assign_roles(sheet: Sheet, options: DataOptions, count_found: Callable[[Column], int]) -> Roles:
+def assign_roles(
+    sheet: Sheet, options: DataOptions, count_found: Callable[[Column], int], *, with_labels: bool = True
+) -> Roles:
     """`count_found` says how many of a column's first cells name an image on disk."""
     free = _Unclaimed(sheet)
     ignored = [free.take_named(name) for name in options.ignore_columns]
-    names = [free.take_named(options.label_column)] if options.label_column else []
+    names = [free.take_named(options.label_column)] if options.label_column and with_labels else []
     flags = [free.take_named(name) for name in options.label_columns]
     split = free.take_named(options.split_column) if options.split_column else None
+    others = [column for column in free.columns if fold(column.name) != fold(options.image_column or "")]
+    geometry = find_geometry(others) if with_labels else Geometry()
+    free.take_all((geometry.columns + geometry.frame).__contains__)
     image = (
         free.take_named(options.image_column) if options.image_column else _image_column(free, count_found)
     )
-    roles = Roles(image, names, flags, split=split or _split_column(free))
+    roles = Roles(image, names, flags, geometry=geometry, split=split or _split_column(free))
 
     if options.group is None:
         roles.group = free.take({"group", "groupid"})
@@ -124,13 +127,14 @@ def assign_roles(sheet: Sheet, options: DataOptions, count_found: Callable[[Colu
     roles.error = free.take({"error"}) if roles.from_model else None
     ignored += scores + free.take_all(lambda column: column.key == "review")
 
-    if not names and not flags:
+    if with_labels and not names and not flags:
         _find_labels(free, roles)
     if roles.names:
         marks = [c for c in free.columns if c.key in _PRESENCE_HEADERS and (_is_flag(c) or c.has_only_errors)]
         roles.presence = free.take({marks[0].key}) if marks else None
     roles.ignored = ignored + free.columns
-    sheet.refuse_errors([column for column in sheet.columns if column not in roles.ignored], image)
+    unread = [*roles.ignored, *geometry.frame, *(() if options.regions else geometry.columns)]
+    sheet.refuse_errors([column for column in sheet.columns if column not in unread], image)
     return roles
 
 
@@ -140,7 +144,8 @@ def _image_column(free: _Unclaimed, count_found: Callable[[Column], int]) -> Col
         return count_found(column) > 0, -usual
 
     files = [column for column in free.columns if any(map(is_image_name, column.cells[:50]))]
-    ranked = sorted(files or [c for c in free.columns if c.key in IMAGE_HEADERS], key=rank, reverse=True)
+    usual = [column for column in free.columns if column.key in IMAGE_HEADERS]
+    ranked = sorted(files or usual or list(filter(count_found, free.columns)), key=rank, reverse=True)
     if not ranked or (len(ranked) > 1 and rank(ranked[0]) == rank(ranked[1])):
         raise FarzooError(
             f"{free.sheet.title}: cannot tell which of {listing(c.name for c in ranked or free.columns)} "
@@ -154,9 +159,7 @@ def _split_column(free: _Unclaimed) -> Column | None:
         words = set(map(fold, column.values))
         if column.key in _SPLIT_HEADERS:
             return column.key == "split" or column.has_only_errors or bool(words & set(SPLIT_WORDS))
-        return (
-            len(words) > 1 and words <= set(SPLIT_WORDS) and not any(column.key in k for k in _LABEL_HEADERS)
-        )
+        return len(words) > 1 and words <= set(SPLIT_WORDS) and not column.names_labels
 
     return free.take({column.key for column in free.columns if holds_splits(column)})
 
@@ -174,20 +177,23 @@ def _is_flag(column: Column) -> bool:
 
 def _is_bookkeeping(column: Column) -> bool:
     is_serial = re.search(r"[\W_](no|nr|id|number)\.?$|#$", fold(column.name))
+    is_serial = is_serial if not _CLASS_NUMBER.fullmatch(column.key) else None
     return bool(not column.name or is_serial or _BOOKKEEPING.fullmatch(column.key))
 
 
 def _find_labels(free: _Unclaimed, roles: Roles) -> None:
     candidates = [c for c in free.columns if c.key not in IMAGE_HEADERS and not _is_bookkeeping(c)]
+    numbers = [column for column in candidates if _CLASS_NUMBER.fullmatch(column.key)]
+    candidates = [column for column in candidates if column not in numbers]
     flags = [column for column in candidates if _is_flag(column)]
     if roles.from_model or len(flags) < 2:
         named = candidates
     else:  # Among other 0/1 columns, "defect" is one label more.
-        named = [column for column in candidates if column not in flags or column.key in _LABEL_HEADERS[0]]
-    for headers in _LABEL_HEADERS:
+        named = [column for column in candidates if column not in flags or column.key in LABEL_HEADERS[0]]
+    for headers in LABEL_HEADERS:
         if found := [column for column in named if column.key in headers]:
-            if len(found) > 1 or (headers is not _LABEL_HEADERS[0] and len(flags) > 1):
-                raise _unclear(free.sheet, found + flags)
+            if len(found) > 1 or (headers is not LABEL_HEADERS[0] and len(flags) > 1):
+                raise _unclear(free.sheet, found, [c for c in flags if c not in found or len(found) == 1])
             roles.names = free.take_all(found.__contains__)
             return
     texts = [column for column in candidates if column not in flags and any(column.cells)]
@@ -196,7 +202,20 @@ def _find_labels(free: _Unclaimed, roles: Roles) -> None:
         return
     # From here on the cells tell which columns hold labels, and a column of errors may be one.
     free.sheet.refuse_errors([column for column in texts if column.has_only_errors], roles.image)
-    if len(flags) > 1 or (flags and not texts):
+    rivals = list(filter(_is_categorical, texts))
+    if numbers:
+        # Where a column names the numbers, the names are the labels.
+        twins = [c for c in texts if _are_twins(c, numbers[0]) and all(v[0].isalpha() for v in c.values)]
+        if len(numbers) > 1 or len(twins) > 1 or (not twins and (rivals or flags)):
+            raise _unclear(free.sheet, numbers + texts, flags)
+        roles.names = free.take_all((twins or numbers).__contains__)
+    elif roles.geometry.kind and not flags:
+        # With no labels, whatever is drawn is a defect. Another column is as likely the photo's source.
+        if texts:
+            others = ",".join(column.name for column in texts)
+            unnamed = f"If every region is a defect of one kind, add --set data.ignore_columns='{others}'."
+            raise FarzooError(f"{_unclear(free.sheet, texts, [])}\n{unnamed}")
+    elif (len(flags) > 1 and not rivals) or (flags and not texts):
         twice = [name for name, count in Counter(fold(column.name) for column in flags).items() if count > 1]
         if twice:
             raise FarzooError(
@@ -206,13 +225,33 @@ def _find_labels(free: _Unclaimed, roles: Roles) -> None:
     elif len(texts) == 1 and not flags:
         roles.names = free.take_all(texts.__contains__)
     else:
-        raise _unclear(free.sheet, flags + texts)
+        raise _unclear(free.sheet, rivals or texts, flags)
 
 
-def _unclear(sheet: Sheet, candidates: list[Column]) -> FarzooError:
-    names = listing(dict.fromkeys(column.name for column in candidates or sheet.columns), 20)
-    return FarzooError(
-        f"{sheet.title}: cannot tell which of {names} holds the labels.\n"
-        "Name a column of label names with --set data.label_column=NAME, "
-        "or 0/1 columns with --set data.label_columns=NAME,NAME."
-    )
+def _is_categorical(column: Column) -> bool:
+    """Whether it has a few words, each on several rows, as a column of species has."""
+    counts = column.values
+    is_filled = 2 * counts.total() > len(column.cells)
+    return is_filled and 1 < len(counts) <= counts.total() / 2 and all(cell[0].isalpha() for cell in counts)
+
+
+def _are_twins(one: Column, other: Column) -> bool:
+    return len(set(zip(one.cells, other.cells, strict=True))) == len(set(one.cells)) == len(set(other.cells))
+
+
+def _unclear(sheet: Sheet, names: list[Column], flags: list[Column]) -> FarzooError:
+    """Shows each reading, with the option that gives it."""
+    odd = [column for column in flags if None in map(flag_of, column.values)]
+    flags = [column for column in flags if column not in odd]
+    names = [column for column in sheet.columns if column in names + odd and column not in flags]
+    ways = [
+        f"For names such as {listing(cell[:30] for cell in list(column.values)[:3])}, "
+        f"add --set data.label_column='{column.name}'."
+        for column in names[:8]
+    ]
+    if flags:
+        joined = ",".join(column.name for column in flags)
+        ways.append(f"For a label in each 0/1 column, add --set data.label_columns='{joined}'.")
+    which = listing((column.name for column in names + flags or sheet.columns), 20)
+    advice = "\n".join(ways) or "Name their column with --set data.label_column=NAME."
+    return FarzooError(f"{sheet.title}: cannot tell which of {which} holds the labels.\n{advice}")

@@ -38,7 +38,7 @@ def read(files: list[Path], source: Source) -> Reading:
                 ]
                 samples.append(shapes.sample_of(finder.find(name, split), annotations, split))
     notes = [f"Read CVAT annotations from {nearby.names(files)}."]
-    return Reading(samples, notes + nearby.unlisted_notes({sample.path for sample in samples}))
+    return Reading(samples, notes, listed={sample.path for sample in samples})
 
 
 def _parse(path: Path, text: str) -> Element:

@@ -10,8 +10,9 @@ from typing import Any
 
 from farzoo.data.names import counted, fold
 from farzoo.data.outputs import without_own_files
+from farzoo.data.readers.boxes_file import is_boxes_file, repeats_folders
 from farzoo.data.readers.folders import read_class_folders
-from farzoo.data.readers.grid import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+from farzoo.data.readers.grid import JSON_LINES_SUFFIXES, TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from farzoo.data.readers.reading import Reading, Source, split_named_in
 from farzoo.data.readers.unread import DATA_SUFFIXES, refuse_unread
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, suffix_of, walk
@@ -33,7 +34,7 @@ READERS = (
     _built_in("LabelMe", "labelme", ".json", per_image=True),
     _built_in("COCO", "coco", ".json"),
     _built_in("Label Studio", "label_studio", ".json"),
-    _built_in("a table", "tables", *TEXT_SUFFIXES, *WORKBOOK_SUFFIXES),
+    _built_in("a table", "tables", *TEXT_SUFFIXES, *JSON_LINES_SUFFIXES, *WORKBOOK_SUFFIXES),
 )
 _MOST_IN_A_FOLDER = 50
 """More files of one kind in a folder each belong to one image, so none holds a whole set's labels."""
@@ -72,8 +73,11 @@ def read_labels(source: Source) -> Reading:
         return _read_file(named[0], readers, source)
 
     files = [path for path in named or files if is_file(path) and fold(path.stem) != "taxonomy"]
-    files = without_own_files(files)
+    boxes = [path for path in files if is_boxes_file(path, source)]
+    files = [path for path in without_own_files(files) if path not in boxes and not _is_submission(path)]
     sets = list(_sets(_recognised(files, readers, source), data))
+    if not sets and boxes and not repeats_folders(boxes, images, source):
+        sets = list(_sets(_recognised(boxes, readers, source), data))
     # What lies deeper is taken only if the folder itself has no labels file.
     if any(paths[0].parent == data for _, paths in sets):
         sets = [(reader, paths) for reader, paths in sets if reader.spec.per_image or paths[0].parent == data]
@@ -88,6 +92,11 @@ def read_labels(source: Source) -> Reading:
         )
     ((reader, paths),) = sets
     return reader.load().read(paths, source)
+
+
+def _is_submission(path: Path) -> bool:
+    """A competition's example of an answer has made-up labels."""
+    return "submission" in fold(path.stem)
 
 
 def _read_file(path: Path, readers: list[_Reader], source: Source) -> Reading:

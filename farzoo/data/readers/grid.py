@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from farzoo.text import decode_text
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 TOP_ROWS = 60
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -48,6 +50,8 @@ def read_grids(path: Path, encoding: str | None = None) -> list[Grid]:
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return _sheets(path)
     text, encoding = read_text(path, encoding)
+    if path.suffix.lower() in JSON_LINES_SUFFIXES:
+        return [_json_lines(path, text)]
     declared = re.match(r'"?sep=(.)"?[ \t,;]*(?=[\r\n])', text, re.IGNORECASE)
     body = text[declared.end() :] if declared else text
     return [_delimited(path, body, mark, encoding) for mark in (declared[1] if declared else _DELIMITERS)]
@@ -83,9 +87,9 @@ def _delimited(path: Path, text: str, delimiter: str, encoding: str) -> Grid:
                     "Close or remove the mark."
                 ) from None
 
-    top = list(islice(_filled(path, parse(text[:1_000_000], strict=False)), TOP_ROWS))
+    top = list(islice(filled(path, parse(text[:1_000_000], strict=False)), TOP_ROWS))
     description = f"{encoding}, with {_DELIMITERS.get(delimiter, repr(delimiter))} between columns"
-    return Grid(path, None, description, top, lambda: _filled(path, parse(text, strict=True)))
+    return Grid(path, None, description, top, lambda: filled(path, parse(text, strict=True)))
 
 
 def _swallows_rows(cells: list[str], delimiter: str) -> bool:
@@ -96,19 +100,40 @@ def _swallows_rows(cells: list[str], delimiter: str) -> bool:
     )
 
 
+def _json_lines(path: Path, text: str) -> Grid:
+    """The keys are the header, and a value that is not text stays JSON."""
+    records = {}
+    for number, line in enumerate(text.split("\n"), start=1):
+        try:
+            if line.strip():
+                records[number] = {**json.loads(line)}
+        except (ValueError, TypeError, RecursionError):
+            raise FarzooError(f"{path}, row {number}: this is not a JSON object.\nExport it again.") from None
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))
+
+    def cell(value: object) -> str:
+        return value.strip() if isinstance(value, str) else "" if value is None else json.dumps(value)
+
+    def rows() -> Iterator[Row]:
+        body = ((number, [cell(record.get(key)) for key in keys]) for number, record in records.items())
+        return filled(path, chain([(0, keys)], body))
+
+    return Grid(path, None, "a JSON object on each line", list(islice(rows(), TOP_ROWS)), rows)
+
+
 def _sheets(path: Path) -> list[Grid]:
     from farzoo.data.readers.workbook import read_workbook
 
     def grid(name: str, cells: list[list[str]]) -> Grid:
         def rows() -> Iterator[Row]:
-            return _filled(path, enumerate(cells, start=1))
+            return filled(path, enumerate(cells, start=1))
 
         return Grid(path, name, f"sheet '{name}'", list(islice(rows(), TOP_ROWS)), rows)
 
     return [grid(name, cells) for name, cells in read_workbook(path).items()]
 
 
-def _filled(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
+def filled(path: Path, rows: Iterable[Row]) -> Iterator[Row]:
     for count, row in enumerate(row for row in rows if any(row[1])):
         if count > MAX_ROWS:
             raise FarzooError(

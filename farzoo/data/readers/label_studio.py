@@ -40,7 +40,7 @@ def read(files: list[Path], source: Source) -> Reading:
             for number, task in enumerate(read_json(path, source), start=1):
                 image = _image(path, number, task.get("data", task), finder, options, split)
                 by_image[image, split] += answers.of(task)
-    samples = [_agreed(image, split, given) for (image, split), given in by_image.items() if given]
+    samples = [agreed_sample(image, split, given) for (image, split), given in by_image.items() if given]
     notes = [f"Read the Label Studio export {nearby.names(files)}."]
     if len(answers.controls) > 1:
         notes.append(
@@ -52,10 +52,10 @@ def read(files: list[Path], source: Source) -> Reading:
         notes.append(
             f"The annotations of {counted(disputed, 'image')} disagree; those labels count as unknown."
         )
-    return Reading(samples, notes + nearby.unlisted_notes({image for image, _ in by_image}))
+    return Reading(samples, notes, listed={image for image, _ in by_image})
 
 
-def _agreed(image: Path, split: str, answers: list[list[Annotation]]) -> Sample:
+def agreed_sample(image: Path, split: str, answers: list[list[Annotation]]) -> Sample:
     """What only some of the people who saw an image marked is unknown. The regions are the first one's."""
     agreed = set.intersection(*({fold(label_of(one)) for one in answer} for answer in answers))
     sample = sample_of(image, [one for one in answers[0] if fold(label_of(one)) in agreed], split)
@@ -75,10 +75,15 @@ def _image(
             f"{path}, task number {number}: cannot tell which of {listing(data)} is the image.\n"
             "Say so with --set data.image_column=NAME."
         )
-    name = names[key]
+    return finder.find(image_name(data[key], finder), split)
+
+
+def image_name(address: str, finder: ImageFinder) -> str:
+    """Without the prefix that an upload gets, unless the file on disk has it too."""
+    name = _file_name(address)
     if "/upload/" in name and not finder.candidates(name):
-        name = _UPLOAD_PREFIX.sub("", name.rpartition("/")[2])
-    return finder.find(name, split)
+        return _UPLOAD_PREFIX.sub("", name.rpartition("/")[2])
+    return name
 
 
 def _file_name(address: str) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from farzoo.data.names import counted, fold, listing
-from farzoo.data.outputs import is_own_picture, own_pictures
+from farzoo.data.outputs import is_own_picture
 from farzoo.data.readers.find_masks import find_masks
 from farzoo.data.readers.reading import split_named_in
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, is_image_name, list_folder, walk
@@ -92,23 +92,6 @@ class ImageFinder:
         if len(found) > 1:
             found = [path for path in found if path not in self._masks] or found
         return found
-
-    def unlisted_note(self, listed: Iterable[Path]) -> list[str]:
-        paths = set(listed)
-        if self._home != self._folder:
-            on_disk = list(walk(self._home, IMAGE_SUFFIXES))
-        else:
-            parents = filter(is_folder, {path.parent for path in paths})
-            folders = sorted(
-                one for one in parents if one in self._listings or one.is_relative_to(self._home)
-            )
-            on_disk = []
-            for folder in folders:
-                names = [entry.name for entry in list_folder(folder) if is_image_name(entry.name)]
-                own = own_pictures(folder, names)
-                on_disk += [folder / name for name in names if name not in own]
-        paths |= set() if paths.issuperset(on_disk) else find_masks(on_disk).files()
-        return unlabelled_note([path.name for path in on_disk if path not in paths])
 
     def _follow(self, base: Path, parts: Sequence[str]) -> list[Path]:
         folders = [base]

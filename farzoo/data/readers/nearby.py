@@ -29,7 +29,6 @@ class NearbyImages:
         self.top = top
         self._finder = cache(lambda folder: ImageFinder(folder, source.options.images))
         self._has_images = cache(lambda folder: any(walk(folder, IMAGE_SUFFIXES)))
-        self._used: dict[ImageFinder, None] = {}
 
     def folders(self, file: Path) -> Sequence[Path]:
         """Those above the file, nearest first."""
@@ -38,7 +37,6 @@ class NearbyImages:
     def finder(self, file: Path) -> ImageFinder:
         """For a file that lists many images: that of the nearest folder with any."""
         finder: ImageFinder = self._finder(self._homes(file)[0])
-        self._used[finder] = None
         return finder
 
     def split_of(self, file: Path, files: Collection[Path]) -> str:
@@ -47,9 +45,6 @@ class NearbyImages:
 
     def names(self, files: Iterable[Path]) -> str:
         return listing(file.relative_to(self.top).as_posix() for file in files)
-
-    def unlisted_notes(self, listed: Collection[Path]) -> list[str]:
-        return list(dict.fromkeys(note for finder in self._used for note in finder.unlisted_note(listed)))
 
     def image_of(self, file: Path, written: str) -> Path:
         """For a file about one image. Renaming a pair leaves the old name inside, so its own comes first."""
@@ -95,7 +90,7 @@ class NearbyImages:
         others = [path for path in self.photos(labelled) if path not in labelled]
         notes = [f"Read {counted(len(by_file), f'{format_name} file')}."]
         which = f"{counted(len(others), 'image')} on disk ({listing((path.name for path in others), 3)})"
-        if others and self._options.blank == "negative":
+        if others and (self._options.unlisted or self._options.blank) == "negative":
             samples += map(Sample, others)
             notes.append(f"With no {format_name} file, and read as having no defect: {which}.")
         elif others:

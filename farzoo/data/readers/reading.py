@@ -61,6 +61,10 @@ class Reading:
     """The table that the samples' rows are in."""
     grouped: bool = False
     """The `group` option named a column, and has been applied."""
+    listed: set[Path] | None = None
+    """Every image that the labels mention, with an answer or not. The others on disk are counted."""
+    lists_defects_only: bool = False
+    """Each row marks a defect, so the good parts may be the photos that have none."""
     masks_found: bool = False
     """The reader has looked for masks by their names."""
 

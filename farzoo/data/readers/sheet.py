@@ -3,14 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from farzoo.data.names import fold, listing, tidy
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.cell_errors import error_message, is_error
-from farzoo.data.readers.grid import Grid, Row, read_grids
+from farzoo.data.readers.grid import TEXT_SUFFIXES, Grid, Row, read_grids
+from farzoo.data.readers.headerless import bare_names, made_up_header
+from farzoo.data.readers.lists import spaced_grid
+from farzoo.data.readers.reading import Source
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError
 
@@ -19,6 +22,13 @@ IMAGE_HEADERS = (
     *("image", "imagepath", "filepath", "imagefile", "imagefilename", "filename", "imagename"),
     *("path", "file"),
     *("img", "imgpath", "imgname", "fname", "photo", "picture", "images", "imageid", "imgid", "id", "name"),
+    *("imageurl", "imageidclassid", "imagelabel"),
+)
+LABEL_HEADERS = (
+    {"labels", "label"},
+    {"class", "classes", "classname", "labelname", "category", "categories", "tag", "tags", "target"}
+    | {"targets", "defect", "defects", "defecttype", "disease", "diseases", "diagnosis", "species"}
+    | {"choice", "choices"},
 )
 
 
@@ -42,12 +52,17 @@ class Column:
         return Counter({cell: n for cell, n in Counter(self.cells).items() if cell and not is_error(cell)})
 
     @property
+    def names_labels(self) -> bool:
+        return any(self.key in headers for headers in LABEL_HEADERS)
+
+    @property
     def has_only_errors(self) -> bool:
         return not self.values and any(self.cells)
 
 
 @dataclass(frozen=True)
 class Sheet:
+    path: Path
     title: str
     """The file, and its sheet if it has one."""
     description: str
@@ -55,6 +70,7 @@ class Sheet:
     numbers: list[int]
     """Each row's number in the file."""
     header_number: int
+    has_header: bool = True
 
     def error(self, index: int, message: str) -> FarzooError:
         return FarzooError(f"{self.title}, row {self.numbers[index]}: {message}")
@@ -78,13 +94,31 @@ def is_from_model(headers: Sequence[str]) -> bool:
     return has_scores or {"review", "model"} <= set(map(fold, headers))
 
 
-def looks_like_labels(path: Path, options: DataOptions) -> bool:
-    """Whether it has a header for labels, and is not a table of predictions."""
-    headers = (_header(grid, options) for grid in read_grids(path, options.encoding))
-    return any(header and not is_from_model(header.row[1]) for header in headers)
+def looks_like_labels(path: Path, source: Source) -> bool:
+    """Whether it has labels, and is not a table of predictions, a list of files or a note."""
+    is_note = path.suffix.lower() in (".txt", ".jsonl") and fold(path.stem) not in ("labels", "metadata")
+    try:
+        found = _headers(path, read_grids(path, source.options.encoding), source)
+    except FarzooError:
+        if is_note:
+            return False
+        raise
+    for header, grid in found:
+        number, names = header.row
+        says_more = set(map(header_key, names)) - {"", "index", "split", *IMAGE_HEADERS}
+        if number < 0 or says_more or source.options.label_column:
+            is_prose = is_note and not _lists_files(grid) and len({len(row) for _, row in grid.top}) > 1
+            if (
+                not is_from_model(names)
+                and not is_prose
+                and (header.names_files or not is_note or grid.top[2:])
+            ):
+                return True
+    return False
 
 
-def read_sheet(path: Path, options: DataOptions) -> Sheet:
+def read_sheet(path: Path, source: Source) -> Sheet:
+    options = source.options
     grids = read_grids(path, options.encoding)
     sheets = [grid.sheet for grid in grids if grid.sheet]
     if options.sheet is not None:
@@ -93,7 +127,7 @@ def read_sheet(path: Path, options: DataOptions) -> Sheet:
             raise FarzooError(
                 f"{path} has no sheet '{options.sheet}'. Its sheets: {listing(sheets) or 'none'}."
             )
-    found = [(header, grid) for grid in grids if (header := _header(grid, options))]
+    found = _headers(path, grids, source)
     if not found:
         raise _no_header(path, grids, options)
     if sheets:
@@ -105,12 +139,18 @@ def read_sheet(path: Path, options: DataOptions) -> Sheet:
             )
     header, grid = max(found, key=lambda pair: pair[0].rank)
     others = f" (not {listing(name for name in sheets if name != grid.sheet)})" if len(sheets) > 1 else ""
-    return _under(header.row, grid, grid.description + others)
+    if header.row[0] < 0:
+        names = made_up_header(grid, header.row[1], source)
+        return replace(
+            _under((0, names), grid, f"{grid.description}{others}, and no header"), has_header=False
+        )
+    return _apart(_under(header.row, grid, grid.description + others))
 
 
 @dataclass(frozen=True)
 class _Header:
     row: Row
+    """In a list with no header, the number is -1 and only the images' column has a name."""
     is_known: bool
     names_files: bool
 
@@ -134,6 +174,54 @@ def _header(grid: Grid, options: DataOptions) -> _Header | None:
     if above and first_file is not None and not options.image_column:
         return _Header(max(reversed(above), key=_width), False, True)
     return None
+
+
+def _headers(path: Path, grids: list[Grid], source: Source) -> list[tuple[_Header, Grid]]:
+    """The ways to see the file as a table. Less usual ones are tried only where the usual fail."""
+    options = source.options
+    if found := [(header, grid) for grid in grids if (header := _header(grid, options))]:
+        return found
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        spaced = spaced_grid(path, options.encoding)
+        if (header := _header(spaced, options)) and header.is_known and _lists_files(spaced):
+            return [(header, spaced)]
+        grids = [*grids, spaced]
+    for grid in grids:
+        rows = [cells for _, cells in grid.top if len(cells) > 1 and not cells[0].startswith("#")]
+        if not rows or 2 * len(rows) <= len(grid.top):
+            continue
+        if all(len(row) == 2 and row[0].isdecimal() for row in rows) and len({r[0] for r in rows}) == len(
+            rows
+        ):
+            continue  # a numbered list of files
+        for at, cell in enumerate(rows[0]):
+            if is_image_name(cell) and _lists_files(grid) and not all(map(is_image_name, rows[0])):
+                return [(_Header((-1, [""] * at + ["image"]), False, True), grid)]
+        if grid is not grids[-1] and (place := bare_names(path, rows, source)):
+            at, has_header = place
+            row = (
+                next(row for row in grid.top if row[1] is rows[0])
+                if has_header
+                else (-1, [""] * at + ["image"])
+            )
+            return [(_Header(row, False, True), grid)]
+    return []
+
+
+def _lists_files(grid: Grid) -> bool:
+    return 2 * sum(any(map(is_image_name, cells)) for _, cells in grid.top) >= len(grid.top)
+
+
+def _apart(sheet: Sheet) -> Sheet:
+    """Makes two columns of Kaggle's `ImageId_ClassId`, whose cells are like `a.jpg_3`."""
+    first, *others = sheet.columns
+    if first.key not in IMAGE_HEADERS[-2:]:
+        return sheet
+    matches = [re.fullmatch(r"(.+\.\w{3,4}?)_(.+)", cell) for cell in first.cells]
+    if not all(matches):
+        return sheet
+    images, labels = zip(*(match.groups() for match in matches if match), strict=True)
+    return replace(sheet, columns=[Column("image", images), Column("label", labels), *others])
 
 
 def _no_header(path: Path, grids: list[Grid], options: DataOptions) -> FarzooError:
@@ -169,4 +257,4 @@ def _under(header: Row, grid: Grid, description: str) -> Sheet:
     if not rows:
         raise FarzooError(f"{grid.title} has a header and no rows.")
     columns = [Column(tidy(name), cells) for name, cells in zip(names, zip(*rows, strict=True), strict=False)]
-    return Sheet(grid.title, description, columns, numbers, header_number)
+    return Sheet(grid.path, grid.title, description, columns, numbers, header_number)

@@ -1,77 +1,182 @@
-"""Tables of labels: names joined in a cell, a 0/1 column each, or a row for each image and label."""
+"""Tables of labels, one or several: from their rows to samples."""
 
 from collections import Counter
-from itertools import groupby
 from pathlib import Path
 
-from farzoo.data.names import counted, fold, listing, tidy
+from farzoo.data.formats import ImageError
+from farzoo.data.names import counted, fold, listing, means_no_defect, tidy
 from farzoo.data.options import DataOptions
-from farzoo.data.readers.cells import IsName, UnclearCell, find_separator, flag_of, pieces, stated_separator
 from farzoo.data.readers.columns import Roles, assign_roles
+from farzoo.data.readers.geometry import labelled, regions_in
+from farzoo.data.readers.label_studio import image_name
+from farzoo.data.readers.label_studio_csv import is_export, read_answers
+from farzoo.data.readers.lists import name_numbers
 from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
-from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source
-from farzoo.data.readers.sheet import Column, Sheet, header_key, looks_like_labels, read_sheet
-from farzoo.data.sample import UNKNOWN, Sample
+from farzoo.data.readers.masks import DEFECT
+from farzoo.data.readers.nearby import NearbyImages
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source, split_named_in
+from farzoo.data.readers.sheet import Column, Sheet, looks_like_labels, read_sheet
+from farzoo.data.readers.table_labels import Table, flag_in, read_flags, read_names, settle_blanks
+from farzoo.data.regions import read_mask
+from farzoo.data.sample import Sample
+from farzoo.errors import FarzooError
 
-_NO_DEFECT = {"ok", "okay", "normal", "good", "healthy", "nodefect", "nodefects", "nofinding", "pass", "正常"}
-_LONG_RUN = 8
-_SAY_WHAT_BLANK_MEANS = (
-    "If a blank means that there is no defect, add --set data.blank=negative. "
-    "If it means that nobody has looked yet, add --set data.blank=unlabelled."
-)
+_FEWEST_PLACEHOLDERS = 8
 
 
 def recognises(path: Path, source: Source) -> bool:
-    # Most .txt files are licences, notes or YOLO's lists.
-    is_table = path.suffix.lower() != ".txt" or fold(path.stem) == "labels"
-    return is_table and looks_like_labels(path, source.options)
+    return looks_like_labels(path, source)
 
 
 def read(files: list[Path], source: Source) -> Reading:
-    path, options, is_name = files[0], source.options, source.is_name
-    sheet = read_sheet(path, options)
-    finder = ImageFinder(path.parent, options.images)
-    roles = assign_roles(
-        sheet, options, lambda column: sum(bool(finder.candidates(c)) for c in column.cells[:20])
-    )
-    notes = [f"Read {path.name}: {sheet.description}.", roles.describe()]
-    finder.tries_working_folder = roles.from_model  # `predict` writes paths as it was given them
+    options, nearby = source.options, NearbyImages(source)
+    splits = {path: nearby.split_of(path, files) for path in files}
+    tables: list[Table] = []
+    notes, listed = [], set()
+    # The training table says which columns are the labels.
+    for path in sorted(files, key=lambda path: (splits[path] == "test", splits[path] != "train")):
+        sheet, finder, name = read_sheet(path, source), nearby.finder(path), nearby.names([path])[1:-1]
+        roles = _roles(sheet, finder, options, tables[0].roles if tables else None, splits[path])
+        table = Table(sheet, roles, _samples(sheet, roles, finder, splits[path]))
+        listed |= {sample.path for sample in table.samples.values()}
+        if tables and _is_unanswered(table, splits[path], options):
+            notes.append(
+                f"Left out, since it gives no labels: {name}, with {counted(len(sheet.numbers), 'row')}."
+            )
+        else:
+            notes += [f"Read {name}: {sheet.description}.", roles.describe()]
+            tables.append(table)
+    if len(tables) > 3:
+        notes = [f"Read {counted(len(tables), 'table')}: {nearby.names(files)}.", tables[0].roles.describe()]
+    notes += _read_labels(tables, source)
 
-    samples = _samples(sheet, roles, finder)
-    listed = [sample.path for sample in samples.values()]
-    if roles.error and (failed := [index for index in samples if roles.error.cells[index]]):
-        notes.append(f"Left out: {counted(len(failed), 'row')} with an error.")
-        samples = {index: sample for index, sample in samples.items() if not roles.error.cells[index]}
-    notes += _read_names(sheet, roles, samples, options, is_name)
-    _read_flags(sheet, roles, samples, options)
-
-    blank = [
-        index for index in samples if not any(column.cells[index] for column in roles.names + roles.flags)
-    ]
-    if options.blank == "unlabelled" and blank:
-        notes.append(f"Not labelled, and left out: {counted(len(blank), 'blank row')}.")
-        for index in blank:
-            del samples[index]
-    elif options.blank is None and not roles.from_model:
-        _refuse_unclear_blanks(sheet, samples, blank)
-    if repeated := sum(count > 1 for count in Counter(sample.path for sample in samples.values()).values()):
+    samples = [sample for table in tables for sample in table.samples.values()]
+    if not tables[0].sheet.has_header:
+        notes += name_numbers(samples, tables[0].sheet.path, source)
+    if repeated := sum(count > 1 for count in Counter(sample.path for sample in samples).values()):
         notes.append(f"Labels are gathered from several rows for {counted(repeated, 'image')}.")
-    if proposals := sum(sample.proposed for sample in samples.values()):
+    if proposals := sum(sample.proposed for sample in samples):
         notes.append(
             f"Not marked as confirmed, and so used only to train: {counted(proposals, 'proposed row')}."
         )
     return Reading(
-        list(samples.values()),
-        notes + finder.unlisted_note(listed),
-        declared=[column.name for column in roles.flags],
-        file=path,
-        grouped=roles.group is not None,
+        samples,
+        list(dict.fromkeys(notes)),
+        declared=[column.name for table in tables for column in table.roles.flags],
+        file=files[0],
+        grouped=any(table.roles.group for table in tables),
+        listed=listed | {one.mask_file for sample in samples for one in sample.regions if one.mask_file},
+        lists_defects_only=all(t.roles.geometry.is_drawn(index) for t in tables for index in t.samples),
     )
 
 
-def _samples(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Sample]:
+def _roles(sheet: Sheet, finder: ImageFinder, options: DataOptions, first: Roles | None, split: str) -> Roles:
+    def count_found(column: Column) -> int:
+        return sum(bool(finder.candidates(cell)) for cell in column.cells[:20])
+
+    if first is None:
+        return assign_roles(sheet, options, count_found, with_labels=not is_export(sheet))
+    has = {fold(column.name) for column in sheet.columns}
+    names, flags = ([c.name for c in cs if fold(c.name) in has] for cs in (first.names, first.flags))
+    if len(first.names) == 1 and not names:  # under another header, the same labels show which it is
+        known = {cell for cell in first.names[0].values if not cell.isdecimal()}
+        names = [column.name for column in sheet.columns if known & column.values.keys()]
+    stated = {
+        "label_column": names[0] if len(first.names) == len(names) == 1 else None,
+        "label_columns": tuple(flags) if options.label_columns or len(flags) == len(first.flags) else (),
+        "ignore_columns": tuple(name for name in options.ignore_columns if fold(name) in has),
+    }
+    options = options.model_copy(update=stated)
+    may_lack = split == "test" and not names and not flags and not any(c.names_labels for c in sheet.columns)
+    may_lack = may_lack and bool(first.names or first.flags)
+    return assign_roles(sheet, options, count_found, with_labels=not may_lack and not is_export(sheet))
+
+
+def _is_unanswered(table: Table, split: str, options: DataOptions) -> bool:
+    """A competition's test table has no labels, or one placeholder in every row."""
+    if split not in ("val", "test"):
+        return False
+    roles = table.roles
+    cells = {
+        cell for column in (*roles.names, *roles.flags, *roles.geometry.columns) for cell in column.cells
+    }
+    if not cells:
+        return not is_export(table.sheet)
+    is_filler = split == "test" and cells == {"0"} and len(table.samples) >= _FEWEST_PLACEHOLDERS
+    return cells <= {"?", "-1"} or (options.blank != "negative" and (is_filler or cells == {""}))
+
+
+def _read_labels(tables: list[Table], source: Source) -> list[str]:
+    options, failed = source.options, 0
+    for table in tables:
+        if error := table.roles.error:
+            failed += sum(bool(error.cells[index]) for index in table.samples)
+            table.samples = {index: one for index, one in table.samples.items() if not error.cells[index]}
+    notes = [f"Left out: {counted(failed, 'row')} with an error."] if failed else []
+    notes += read_names(tables, source)
+    for table in tables:
+        if is_export(table.sheet):
+            notes += read_answers(table, source)
+        read_flags(table, options)
+        _read_regions(table, options)
+    if blank := sum(settle_blanks(table, options) for table in tables):
+        notes.append(f"Not labelled, and left out: {counted(blank, 'blank row')}.")
+    return notes + _mark_lacking_columns(tables, options)
+
+
+def _mark_lacking_columns(tables: list[Table], options: DataOptions) -> list[str]:
+    flags = {fold(column.name): column.name for table in tables for column in table.roles.flags}
+    lacking: dict[str, None] = {}
+    for table in tables if options.blank != "negative" else ():
+        own = {fold(column.name) for column in table.roles.flags}
+        unknown = tuple(name for key, name in flags.items() if key not in own) if own else ()
+        lacking |= dict.fromkeys(unknown)
+        for sample in table.samples.values() if unknown else ():
+            sample.unknown += unknown
+    if not lacking:
+        return []
+    return [
+        f"Some tables have no column for {listing(lacking)}, which is unknown there. "
+        "If it is absent, add --set data.blank=negative."
+    ]
+
+
+def _read_regions(table: Table, options: DataOptions) -> None:
+    roles, geometry, samples = table.roles, table.roles.geometry, table.samples
+    if not geometry.kind:
+        return
+    is_unnamed = not roles.names and not roles.flags
+    needs_masks = is_unnamed and geometry.kind == "mask"
+    regions = regions_in(table.sheet, geometry, samples) if options.regions or needs_masks else {}
+    # With a row for each image and class, no run lengths means that the class is absent.
+    rows = Counter(sample.path for sample in samples.values())
+    lists_all = geometry.kind == "run lengths" and 2 * sum(n > 1 for n in rows.values()) > len(rows)
+    for index, sample in samples.items():
+        region = regions.get(index)
+        if is_unnamed:
+            is_empty = region and region.mask_file and _is_empty(region.mask_file)
+            sample.labels = (DEFECT,) if geometry.is_drawn(index) and not is_empty else ()
+        elif lists_all and not geometry.is_drawn(index):
+            sample.labels = ()
+        if region:
+            defects = tuple(label for label in sample.labels if region.is_box or not means_no_defect(label))
+            sample.regions = tuple(labelled(region, defects))
+
+
+def _is_empty(mask: Path) -> bool:
+    try:
+        return not read_mask(mask).any()
+    except ImageError as error:
+        raise FarzooError(
+            f"The mask {mask} cannot be read: {error}.\nReplace it, or delete its row."
+        ) from None
+
+
+def _samples(sheet: Sheet, roles: Roles, finder: ImageFinder, file_split: str) -> dict[int, Sample]:
     """By the row's index, with no labels yet."""
-    samples = {}
+    finder.tries_working_folder = roles.from_model  # `predict` writes paths as it was given them
+    # Even alone, train.csv means the namesake in train/ and not that in test/.
+    samples, hint = {}, split_named_in([sheet.path.name])
     for index, name in enumerate(roles.image.cells):
         if not name:
             if any(column.cells[index] in column.values for column in roles.names + roles.flags):
@@ -79,9 +184,11 @@ def _samples(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Sampl
                     index, f"it has labels but no '{roles.image.name}'.\nFill it in, or delete the row."
                 )
             continue
-        split = _split(sheet, roles.split, index)
+        split = _split(sheet, roles.split, index) or file_split
         try:
-            sample = Sample(finder.find(name, split), split=split, row=sheet.numbers[index])
+            sample = Sample(
+                finder.find(image_name(name, finder), split or hint), split=split, row=sheet.numbers[index]
+            )
         except AmbiguousImage as error:
             raise sheet.error(index, str(error)) from None
         sample.group = tidy(roles.group.cells[index]) if roles.group else ""
@@ -92,12 +199,12 @@ def _samples(sheet: Sheet, roles: Roles, finder: ImageFinder) -> dict[int, Sampl
 
 
 def _split(sheet: Sheet, column: Column | None, index: int) -> str:
-    if column is None or not (cell := column.cells[index]):
+    if column is None or (cell := column.cells[index]).lower() in ("", "unassigned"):
         return ""
     if fold(cell) not in SPLIT_WORDS:
         raise sheet.error(
             index,
-            f"the split is '{cell}'.\nWrite train, val or test, "
+            f"the split is '{cell}' ({counted(column.values[cell], 'row')}).\nWrite train, val or test, "
             f"or have the split made for you with --set data.ignore_columns='{column.name}'.",
         )
     return SPLIT_WORDS[fold(cell)]
@@ -106,78 +213,4 @@ def _split(sheet: Sheet, column: Column | None, index: int) -> str:
 def _is_confirmed(sheet: Sheet, column: Column | None, index: int) -> bool:
     if column is None or not (cell := column.cells[index]):
         return False
-    return fold(cell) == "confirmed" or _flag(sheet, column, index) == 1
-
-
-def _flag(sheet: Sheet, column: Column, index: int) -> int:
-    flag = flag_of(column.cells[index])
-    if flag is None:
-        raise sheet.error(
-            index,
-            f"the column '{column.name}' has '{column.cells[index]}'.\nWrite 1, 0, or ? for unknown. "
-            f"If the column is not a label, add --set data.ignore_columns='{column.name}'. "
-            f"If it holds the names of classes, add --set data.label_column='{column.name}'.",
-        )
-    return flag
-
-
-def _read_names(
-    sheet: Sheet, roles: Roles, samples: dict[int, Sample], options: DataOptions, in_taxonomy: IsName
-) -> list[str]:
-    scored = set(map(fold, roles.scored_labels))
-
-    def is_name(text: str) -> bool:
-        return fold(text) in scored or in_taxonomy(text)
-
-    first_rows = {column.cells[index]: index for index in reversed(samples) for column in roles.names}
-    if options.separator is not None:
-        separator = stated_separator(options.separator)
-    else:
-        try:
-            separator = find_separator(sorted(first_rows, key=first_rows.__getitem__), is_name)
-        except UnclearCell as doubt:
-            raise sheet.error(first_rows[doubt.cell], str(doubt)) from None
-    labels_in = {cell: pieces(cell, separator, is_name) for cell in first_rows}
-    for index, sample in samples.items():
-        labels = tuple(label for column in roles.names for label in labels_in[column.cells[index]])
-        presence = _flag(sheet, roles.presence, index) if roles.presence and labels else 1
-        sample.labels, sample.unknown = labels if presence == 1 else (), labels if presence == UNKNOWN else ()
-        if "?" in labels:
-            raise sheet.error(index, "the label is '?'.\nFill it in, or delete the row.")
-    if separator and any(len(labels) > 1 and separator in cell for cell, labels in labels_in.items()):
-        return [f"Labels are joined by {'spaces' if separator == ' ' else repr(separator)}."]
-    names = {label for labels in labels_in.values() for label in labels}
-    if options.separator is None and (longer := [n for n in sorted(names) if names & set(n.split()) - {n}]):
-        return [f"Read as one label each: {listing(longer, 3)}. To cut them, --set data.separator=space."]
-    return []
-
-
-def _read_flags(sheet: Sheet, roles: Roles, samples: dict[int, Sample], options: DataOptions) -> None:
-    # In a sheet of ticks, a blank is the only way to say no.
-    uses_zeros = any(flag_of(cell) == 0 for column in roles.flags for cell in set(column.cells))
-    blank_flag = UNKNOWN if options.blank == "unlabelled" and uses_zeros else 0
-    for column in roles.flags:
-        must_be_filled = options.blank is None and any(flag_of(cell) == 0 for cell in set(column.cells))
-        for index, sample in samples.items():
-            if must_be_filled and not column.cells[index]:
-                doubt = f"the column '{column.name}' is blank, while other rows say no."
-                raise sheet.error(index, f"{doubt}\n{_SAY_WHAT_BLANK_MEANS}")
-            flag = _flag(sheet, column, index) if column.cells[index] else blank_flag
-            if flag == 1:
-                sample.labels += (column.name,)
-            elif flag == UNKNOWN:
-                sample.unknown += (column.name,)
-
-
-def _refuse_unclear_blanks(sheet: Sheet, samples: dict[int, Sample], blank: list[int]) -> None:
-    """Stops at a sheet that looks half finished, whose blanks would be learnt as flawless images."""
-    if not blank:
-        return
-    labels = {label for sample in samples.values() for label in sample.labels}
-    if explicit := sorted(label for label in labels if header_key(label) in _NO_DEFECT):
-        doubt = f"{counted(len(blank), 'row')} from here on are blank, while others say {listing(explicit)}."
-        raise sheet.error(blank[0], f"{doubt}\n{_SAY_WHAT_BLANK_MEANS}")
-    runs = [len(list(run)) for is_blank, run in groupby(samples, set(blank).__contains__) if is_blank]
-    if blank[-1] == max(samples) and runs[-1] >= max(_LONG_RUN, 3 * max(runs[:-1], default=0)):
-        doubt = f"the last {runs[-1]:,} rows, from here on, are all blank."
-        raise sheet.error(blank[-runs[-1]], f"{doubt}\n{_SAY_WHAT_BLANK_MEANS}")
+    return fold(cell) == "confirmed" or flag_in(sheet, column, index) == 1
