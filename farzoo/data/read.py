@@ -7,11 +7,11 @@ from pathlib import Path
 from farzoo.data.names import fold, tidy
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.assemble import assemble
-from farzoo.data.readers.boxes_file import with_boxes
 from farzoo.data.readers.cells import IsName
 from farzoo.data.readers.discover import read_labels
-from farzoo.data.readers.masks import with_masks
+from farzoo.data.readers.folders.masks import with_masks
 from farzoo.data.readers.reading import Source
+from farzoo.data.readers.tables.boxes_file import with_boxes
 from farzoo.data.readers.unlisted import with_unlisted
 from farzoo.data.table import ImageTable
 from farzoo.data.taxonomy import Taxonomy, load_taxonomy, read_ontology

@@ -10,10 +10,10 @@ from typing import Any
 
 from farzoo.data.names import counted, fold
 from farzoo.data.outputs import without_own_files
-from farzoo.data.readers.boxes_file import is_boxes_file, repeats_folders
-from farzoo.data.readers.folders import read_class_folders
-from farzoo.data.readers.grid import JSON_LINES_SUFFIXES, TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+from farzoo.data.readers.folders.reader import read_class_folders
 from farzoo.data.readers.reading import Reading, Source, split_named_in
+from farzoo.data.readers.tables.boxes_file import is_boxes_file, repeats_folders
+from farzoo.data.readers.tables.grid import JSON_LINES_SUFFIXES, TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from farzoo.data.readers.unread import DATA_SUFFIXES, refuse_unread
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, suffix_of, walk
 from farzoo.errors import FarzooError
@@ -28,13 +28,13 @@ def _built_in(name: str, module: str, *suffixes: str, per_image: bool = False) -
 
 # The first that recognises a file takes it.
 READERS = (
-    _built_in("Pascal VOC", "voc", ".xml", ".txt", per_image=True),
-    _built_in("CVAT", "cvat", ".xml"),
-    _built_in("YOLO", "yolo", ".yaml", ".yml", ".txt", ".data", ".names", per_image=True),
-    _built_in("LabelMe", "labelme", ".json", per_image=True),
-    _built_in("COCO", "coco", ".json"),
-    _built_in("Label Studio", "label_studio", ".json"),
-    _built_in("a table", "tables", *TEXT_SUFFIXES, *JSON_LINES_SUFFIXES, *WORKBOOK_SUFFIXES),
+    _built_in("Pascal VOC", "annotations.voc", ".xml", ".txt", per_image=True),
+    _built_in("CVAT", "annotations.cvat", ".xml"),
+    _built_in("YOLO", "annotations.yolo", ".yaml", ".yml", ".txt", ".data", ".names", per_image=True),
+    _built_in("LabelMe", "annotations.labelme", ".json", per_image=True),
+    _built_in("COCO", "annotations.coco", ".json"),
+    _built_in("Label Studio", "annotations.label_studio", ".json"),
+    _built_in("a table", "tables.reader", *TEXT_SUFFIXES, *JSON_LINES_SUFFIXES, *WORKBOOK_SUFFIXES),
 )
 _MOST_IN_A_FOLDER = 50
 """More files of one kind in a folder each belong to one image, so none holds a whole set's labels."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from farzoo.data.names import counted, fold, listing
 from farzoo.data.outputs import is_own_picture
-from farzoo.data.readers.find_masks import find_masks
+from farzoo.data.readers.folders.find_masks import find_masks
 from farzoo.data.readers.reading import split_named_in
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, is_image_name, list_folder, walk
 from farzoo.errors import FarzooError

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from farzoo.data.names import counted, listing, means_no_defect
-from farzoo.data.readers.find_masks import find_masks
+from farzoo.data.readers.folders.find_masks import find_masks
 from farzoo.data.readers.locate import unlabelled_note
 from farzoo.data.readers.reading import Reading, Source, split_named_in
 from farzoo.data.sample import Sample

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from farzoo.data.readers.folders import read_class_folders
+from farzoo.data.readers.folders.reader import read_class_folders
 from farzoo.data.readers.reading import Source
 from farzoo.data.taxonomy.ontology import Concept
 from farzoo.data.walk import IMAGE_SUFFIXES, walk

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from farzoo.data.names import fold, listing
-from farzoo.data.readers.cell_errors import error_message, is_error
-from farzoo.data.readers.grid import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Grid, read_grids
+from farzoo.data.readers.tables.cell_errors import error_message, is_error
+from farzoo.data.readers.tables.grid import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Grid, read_grids
 from farzoo.data.taxonomy.matching import spelling_key
 from farzoo.data.taxonomy.ontology import Concept, check_count, one_line
 from farzoo.errors import FarzooError

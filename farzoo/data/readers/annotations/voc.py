@@ -6,11 +6,11 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from farzoo.data.readers import shapes
-from farzoo.data.readers.annotation_files import expecting, parse_xml, read_each, read_start
-from farzoo.data.readers.nearby import NearbyImages
+from farzoo.data.readers.annotations.files import expecting, parse_xml, read_each, read_start
+from farzoo.data.readers.annotations.nearby import NearbyImages
+from farzoo.data.readers.annotations.shapes import Annotation
+from farzoo.data.readers.annotations.voc_image_sets import apply_image_sets, is_tag_list
 from farzoo.data.readers.reading import Reading, Source
-from farzoo.data.readers.shapes import Annotation
-from farzoo.data.readers.voc_image_sets import apply_image_sets, is_tag_list
 from farzoo.data.regions import Size
 from farzoo.data.sample import Sample
 from farzoo.data.walk import suffix_of

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 from xml.etree import ElementTree
 
-from farzoo.data.readers.grid import read_text
 from farzoo.data.readers.locate import AmbiguousImage
 from farzoo.data.readers.reading import read_bytes
+from farzoo.data.readers.tables.grid import read_text
 from farzoo.errors import FarzooError
 from farzoo.text import detect_encoding
 

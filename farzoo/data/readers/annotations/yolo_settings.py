@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from farzoo.data.names import fold, listing
-from farzoo.data.readers.annotation_files import expecting
-from farzoo.data.readers.grid import read_text
-from farzoo.data.readers.json_file import read_json
+from farzoo.data.readers.annotations.files import expecting
+from farzoo.data.readers.annotations.json_file import read_json
 from farzoo.data.readers.locate import ImageFinder
 from farzoo.data.readers.reading import SPLIT_WORDS, Source
+from farzoo.data.readers.tables.grid import read_text
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, suffix_of, walk
 from farzoo.errors import FarzooError
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 from typing import Any
 
 from farzoo.data.names import counted, listing
-from farzoo.data.readers.annotation_files import expecting
-from farzoo.data.readers.label_studio import agreed_sample
-from farzoo.data.readers.label_studio_answers import Answers
+from farzoo.data.readers.annotations.files import expecting
+from farzoo.data.readers.annotations.label_studio import agreed_sample
+from farzoo.data.readers.annotations.label_studio_answers import Answers
 from farzoo.data.readers.reading import Source
-from farzoo.data.readers.sheet import Sheet
-from farzoo.data.readers.table_labels import Table
+from farzoo.data.readers.tables.labels import Table
+from farzoo.data.readers.tables.sheet import Sheet
 
 
 def is_export(sheet: Sheet) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from farzoo.data.formats import ImageError, colour_bands, open_image
 from farzoo.data.names import counted, listing, means_no_defect
-from farzoo.data.readers.find_masks import MOST_VALUES, Masks, find_masks, mask_words
+from farzoo.data.readers.folders.find_masks import MOST_VALUES, Masks, find_masks, mask_words
 from farzoo.data.readers.locate import unlabelled_note
 from farzoo.data.readers.reading import Reading, Source
 from farzoo.data.regions import Region, read_mask

@@ -11,7 +11,7 @@ from farzoo.data.formats import ImageError, open_image
 from farzoo.data.names import counted
 from farzoo.data.readers import shapes
 from farzoo.data.readers.locate import ImageFinder
-from farzoo.data.readers.sheet import Column, Sheet
+from farzoo.data.readers.tables.sheet import Column, Sheet
 from farzoo.data.regions import FRACTIONS, Region, Size
 from farzoo.data.sample import Sample
 from farzoo.data.walk import is_file, is_image_name

@@ -122,7 +122,7 @@ def _json_lines(path: Path, text: str) -> Grid:
 
 
 def _sheets(path: Path) -> list[Grid]:
-    from farzoo.data.readers.workbook import read_workbook
+    from farzoo.data.readers.tables.workbook import read_workbook
 
     def grid(name: str, cells: list[list[str]]) -> Grid:
         def rows() -> Iterator[Row]:

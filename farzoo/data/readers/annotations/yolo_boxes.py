@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 from farzoo.data.names import fold, listing
 from farzoo.data.readers import shapes
-from farzoo.data.readers.annotation_files import read_start
-from farzoo.data.readers.shapes import Annotation
+from farzoo.data.readers.annotations.files import read_start
+from farzoo.data.readers.annotations.shapes import Annotation
 from farzoo.data.regions import FRACTIONS
 from farzoo.data.walk import is_file, is_image_name
 from farzoo.errors import FarzooError

@@ -15,10 +15,10 @@ from farzoo.data.readers.cells import (
     pieces,
     stated_separator,
 )
-from farzoo.data.readers.columns import Roles
 from farzoo.data.readers.reading import Source
-from farzoo.data.readers.sheet import Column, Sheet
-from farzoo.data.readers.typos import find_typos
+from farzoo.data.readers.tables.columns import Roles
+from farzoo.data.readers.tables.sheet import Column, Sheet
+from farzoo.data.readers.tables.typos import find_typos
 from farzoo.data.sample import UNKNOWN, Sample
 from farzoo.errors import FarzooError
 

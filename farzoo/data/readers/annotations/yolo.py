@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from farzoo.data.names import counted, fold, listing
-from farzoo.data.readers.annotation_files import read_each, read_start
-from farzoo.data.readers.locate import unlabelled_note
-from farzoo.data.readers.nearby import NearbyImages
-from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source
-from farzoo.data.readers.shapes import Annotation, sample_of
-from farzoo.data.readers.yolo_boxes import has_boxes, pair_files, parse_rows, usual_files
-from farzoo.data.readers.yolo_settings import (
+from farzoo.data.readers.annotations.files import read_each, read_start
+from farzoo.data.readers.annotations.nearby import NearbyImages
+from farzoo.data.readers.annotations.shapes import Annotation, sample_of
+from farzoo.data.readers.annotations.yolo_boxes import has_boxes, pair_files, parse_rows, usual_files
+from farzoo.data.readers.annotations.yolo_settings import (
     SETTINGS_SUFFIXES,
     is_class_list,
     listed_images,
@@ -20,6 +18,8 @@ from farzoo.data.readers.yolo_settings import (
     read_settings,
     stated_classes,
 )
+from farzoo.data.readers.locate import unlabelled_note
+from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source
 from farzoo.data.walk import IMAGE_SUFFIXES, is_image_name, suffix_of, walk
 from farzoo.errors import FarzooError
 

@@ -6,17 +6,17 @@ from pathlib import Path
 from farzoo.data.formats import ImageError
 from farzoo.data.names import counted, fold, listing, means_no_defect, tidy
 from farzoo.data.options import DataOptions
-from farzoo.data.readers.columns import Roles, assign_roles
-from farzoo.data.readers.geometry import labelled, regions_in
-from farzoo.data.readers.label_studio import image_name
-from farzoo.data.readers.label_studio_csv import is_export, read_answers
-from farzoo.data.readers.lists import name_numbers
+from farzoo.data.readers.annotations.label_studio import image_name
+from farzoo.data.readers.annotations.nearby import NearbyImages
+from farzoo.data.readers.folders.masks import DEFECT
 from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
-from farzoo.data.readers.masks import DEFECT
-from farzoo.data.readers.nearby import NearbyImages
 from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source, split_named_in
-from farzoo.data.readers.sheet import Column, Sheet, looks_like_labels, read_sheet
-from farzoo.data.readers.table_labels import Table, flag_in, read_flags, read_names, settle_blanks
+from farzoo.data.readers.tables.columns import Roles, assign_roles
+from farzoo.data.readers.tables.geometry import labelled, regions_in
+from farzoo.data.readers.tables.label_studio_csv import is_export, read_answers
+from farzoo.data.readers.tables.labels import Table, flag_in, read_flags, read_names, settle_blanks
+from farzoo.data.readers.tables.lists import name_numbers
+from farzoo.data.readers.tables.sheet import Column, Sheet, looks_like_labels, read_sheet
 from farzoo.data.regions import read_mask
 from farzoo.data.sample import Sample
 from farzoo.errors import FarzooError

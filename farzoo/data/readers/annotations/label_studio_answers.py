@@ -8,9 +8,9 @@ import numpy as np
 
 from farzoo.data.names import fold, listing
 from farzoo.data.readers import shapes
+from farzoo.data.readers.annotations.rle import brush_mask
+from farzoo.data.readers.annotations.shapes import Annotation
 from farzoo.data.readers.reading import Source
-from farzoo.data.readers.rle import brush_mask
-from farzoo.data.readers.shapes import Annotation
 from farzoo.errors import FarzooError
 
 Result = tuple[str, dict[str, Any]]

@@ -9,8 +9,8 @@ from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
-from farzoo.data.readers.cell_errors import UNCALCULATED, is_error
 from farzoo.data.readers.reading import read_bytes
+from farzoo.data.readers.tables.cell_errors import UNCALCULATED, is_error
 from farzoo.data.spreadsheet import unescape
 from farzoo.errors import FarzooError
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from farzoo.data.limits import MAX_PIXELS
 from farzoo.data.readers import shapes
-from farzoo.data.readers.annotation_files import expecting, parse_xml, read_each, read_start
-from farzoo.data.readers.nearby import NearbyImages
+from farzoo.data.readers.annotations.files import expecting, parse_xml, read_each, read_start
+from farzoo.data.readers.annotations.nearby import NearbyImages
+from farzoo.data.readers.annotations.shapes import Annotation
 from farzoo.data.readers.reading import Reading, Source, split_named_in
-from farzoo.data.readers.shapes import Annotation
 from farzoo.data.regions import Size
 from farzoo.errors import FarzooError
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from farzoo.data.names import fold
-from farzoo.data.readers.annotation_files import expecting, read_start
-from farzoo.data.readers.grid import read_text
-from farzoo.data.readers.nearby import NearbyImages, mirrored_name
+from farzoo.data.readers.annotations.files import expecting, read_start
+from farzoo.data.readers.annotations.nearby import NearbyImages, mirrored_name
 from farzoo.data.readers.reading import SPLIT_WORDS
+from farzoo.data.readers.tables.grid import read_text
 from farzoo.data.sample import Sample
 from farzoo.data.walk import is_image_name, subfolders, walk
 from farzoo.errors import FarzooError

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from farzoo.data.readers import shapes
-from farzoo.data.readers.annotation_files import expecting
-from farzoo.data.readers.json_file import read_json
-from farzoo.data.readers.nearby import NearbyImages
+from farzoo.data.readers.annotations.files import expecting
+from farzoo.data.readers.annotations.json_file import read_json
+from farzoo.data.readers.annotations.nearby import NearbyImages
+from farzoo.data.readers.annotations.rle import coco_runs
+from farzoo.data.readers.annotations.shapes import Annotation
 from farzoo.data.readers.reading import Reading, Source
-from farzoo.data.readers.rle import coco_runs
-from farzoo.data.readers.shapes import Annotation
 from farzoo.data.regions import FRACTIONS, Size
 from farzoo.errors import FarzooError
 

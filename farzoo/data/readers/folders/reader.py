@@ -9,17 +9,17 @@ from farzoo.data.names import counted, fold, listing, means_no_defect
 from farzoo.data.options import DataOptions
 from farzoo.data.outputs import holds_outputs
 from farzoo.data.readers.cells import IsName, pieces, stated_separator
-from farzoo.data.readers.find_masks import Masks, find_masks
-from farzoo.data.readers.folder_copies import join_copies
-from farzoo.data.readers.folder_roles import Place, Trail, places_of
-from farzoo.data.readers.locate import unlabelled_note
-from farzoo.data.readers.masks import (
+from farzoo.data.readers.folders.copies import join_copies
+from farzoo.data.readers.folders.find_masks import Masks, find_masks
+from farzoo.data.readers.folders.masks import (
     add_regions,
     label_by_masks,
     marked_masks,
     masks_are_labels,
     unmatched_note,
 )
+from farzoo.data.readers.folders.roles import Place, Trail, places_of
+from farzoo.data.readers.locate import unlabelled_note
 from farzoo.data.readers.reading import Reading, Source, shared_depth
 from farzoo.data.sample import Sample
 from farzoo.data.walk import subfolders

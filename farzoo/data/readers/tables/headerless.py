@@ -4,11 +4,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from farzoo.data.names import fold
+from farzoo.data.readers.annotations.nearby import NearbyImages
 from farzoo.data.readers.cells import flag_of
-from farzoo.data.readers.grid import Grid
-from farzoo.data.readers.lists import class_names
-from farzoo.data.readers.nearby import NearbyImages
 from farzoo.data.readers.reading import SPLIT_WORDS, Source
+from farzoo.data.readers.tables.grid import Grid
+from farzoo.data.readers.tables.lists import class_names
 from farzoo.errors import FarzooError
 
 _ROWS_TRIED = 10

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from farzoo.data.names import fold, listing, tidy
 from farzoo.data.options import DataOptions
-from farzoo.data.readers.cell_errors import error_message, is_error
-from farzoo.data.readers.grid import TEXT_SUFFIXES, Grid, Row, read_grids
-from farzoo.data.readers.headerless import bare_names, made_up_header
-from farzoo.data.readers.lists import spaced_grid
 from farzoo.data.readers.reading import Source
+from farzoo.data.readers.tables.cell_errors import error_message, is_error
+from farzoo.data.readers.tables.grid import TEXT_SUFFIXES, Grid, Row, read_grids
+from farzoo.data.readers.tables.headerless import bare_names, made_up_header
+from farzoo.data.readers.tables.lists import spaced_grid
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from farzoo.data.formats import ImageError
 from farzoo.data.readers import shapes
-from farzoo.data.readers.annotation_files import expecting, read_each, read_start
-from farzoo.data.readers.json_file import parse_json
-from farzoo.data.readers.nearby import NearbyImages
+from farzoo.data.readers.annotations.files import expecting, read_each, read_start
+from farzoo.data.readers.annotations.json_file import parse_json
+from farzoo.data.readers.annotations.nearby import NearbyImages
+from farzoo.data.readers.annotations.shapes import Annotation
 from farzoo.data.readers.reading import Reading, Source
-from farzoo.data.readers.shapes import Annotation
 from farzoo.data.regions import Size, read_mask
 from farzoo.data.sample import Sample
 from farzoo.data.walk import is_file

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from farzoo.data.readers.annotation_files import read_unicode
-from farzoo.data.readers.grid import read_text
+from farzoo.data.readers.annotations.files import read_unicode
 from farzoo.data.readers.reading import Source
+from farzoo.data.readers.tables.grid import read_text
 from farzoo.errors import FarzooError
 
 

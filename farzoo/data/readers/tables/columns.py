@@ -8,9 +8,16 @@ from dataclasses import dataclass, field
 from farzoo.data.names import fold, listing
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.cells import flag_of
-from farzoo.data.readers.geometry import Geometry, find_geometry
 from farzoo.data.readers.reading import SPLIT_WORDS
-from farzoo.data.readers.sheet import IMAGE_HEADERS, LABEL_HEADERS, Column, Sheet, header_key, is_from_model
+from farzoo.data.readers.tables.geometry import Geometry, find_geometry
+from farzoo.data.readers.tables.sheet import (
+    IMAGE_HEADERS,
+    LABEL_HEADERS,
+    Column,
+    Sheet,
+    header_key,
+    is_from_model,
+)
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError, unknown_name
 

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from farzoo.data.names import fold, tidy
-from farzoo.data.readers.grid import TOP_ROWS, Grid, Row, filled, read_text
 from farzoo.data.readers.reading import Source
+from farzoo.data.readers.tables.grid import TOP_ROWS, Grid, Row, filled, read_text
 from farzoo.data.sample import Sample
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, list_folder
 from farzoo.errors import FarzooError

@@ -8,13 +8,13 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from farzoo.data.names import counted, fold, listing
 from farzoo.data.options import DataOptions
-from farzoo.data.readers.annotation_files import expecting
-from farzoo.data.readers.json_file import read_json
-from farzoo.data.readers.label_studio_answers import Answers
+from farzoo.data.readers.annotations.files import expecting
+from farzoo.data.readers.annotations.json_file import read_json
+from farzoo.data.readers.annotations.label_studio_answers import Answers
+from farzoo.data.readers.annotations.nearby import NearbyImages
+from farzoo.data.readers.annotations.shapes import Annotation, label_of, sample_of
 from farzoo.data.readers.locate import ImageFinder
-from farzoo.data.readers.nearby import NearbyImages
 from farzoo.data.readers.reading import Reading, Source
-from farzoo.data.readers.shapes import Annotation, label_of, sample_of
 from farzoo.data.sample import Sample
 from farzoo.data.walk import is_image_name
 from farzoo.errors import FarzooError

@@ -1,0 +1,1 @@
+"""Labels that only names give: class folders, and masks beside their photos."""

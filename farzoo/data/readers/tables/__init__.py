@@ -1,0 +1,1 @@
+"""Tables of labels: CSV, workbooks, JSON lines and lists."""
