@@ -8,7 +8,7 @@ from PIL import Image, ImageFilter
 
 from data.following import advised
 from data.making import photo, read, summary
-from farzoo.data.readers import find_masks
+from farzoo.data.readers.folders import find_masks
 from farzoo.errors import FarzooError
 
 

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageOps
 from data.making import contents, read
 from data.writers import write
 from farzoo.data.formats import open_image
-from farzoo.data.readers import shapes
+from farzoo.data.readers.annotations import shapes
 from farzoo.data.readers.annotations.rle import coco_runs
 from farzoo.data.regions import Region, read_mask
 from farzoo.errors import FarzooError

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from farzoo.data.readers import shapes
+from farzoo.data.readers.annotations import shapes
 from farzoo.data.readers.annotations.files import expecting
 from farzoo.data.readers.annotations.json_file import read_json
 from farzoo.data.readers.annotations.nearby import NearbyImages

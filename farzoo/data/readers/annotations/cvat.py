@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from farzoo.data.limits import MAX_PIXELS
-from farzoo.data.readers import shapes
+from farzoo.data.readers.annotations import shapes
 from farzoo.data.readers.annotations.files import expecting, parse_xml, read_each, read_start
 from farzoo.data.readers.annotations.nearby import NearbyImages
 from farzoo.data.readers.annotations.shapes import Annotation

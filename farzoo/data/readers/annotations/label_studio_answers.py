@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from farzoo.data.names import fold, listing
-from farzoo.data.readers import shapes
+from farzoo.data.readers.annotations import shapes
 from farzoo.data.readers.annotations.rle import brush_mask
 from farzoo.data.readers.annotations.shapes import Annotation
 from farzoo.data.readers.reading import Source

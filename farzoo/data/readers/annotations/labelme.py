@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from farzoo.data.formats import ImageError
-from farzoo.data.readers import shapes
+from farzoo.data.readers.annotations import shapes
 from farzoo.data.readers.annotations.files import expecting, read_each, read_start
 from farzoo.data.readers.annotations.json_file import parse_json
 from farzoo.data.readers.annotations.nearby import NearbyImages

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from farzoo.data.readers import shapes
+from farzoo.data.readers.annotations import shapes
 from farzoo.data.readers.annotations.files import expecting, parse_xml, read_each, read_start
 from farzoo.data.readers.annotations.nearby import NearbyImages
 from farzoo.data.readers.annotations.shapes import Annotation

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from farzoo.data.names import fold, listing
-from farzoo.data.readers import shapes
+from farzoo.data.readers.annotations import shapes
 from farzoo.data.readers.annotations.files import read_start
 from farzoo.data.readers.annotations.shapes import Annotation
 from farzoo.data.regions import FRACTIONS

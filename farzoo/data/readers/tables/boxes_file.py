@@ -6,8 +6,8 @@ from pathlib import Path
 
 from farzoo.data.names import counted, fold, listing
 from farzoo.data.options import DataOptions
-from farzoo.data.readers import tables
 from farzoo.data.readers.reading import Reading, Source
+from farzoo.data.readers.tables import reader as tables
 from farzoo.data.readers.tables.geometry import find_geometry
 from farzoo.data.readers.tables.sheet import read_sheet
 from farzoo.data.walk import is_file, subfolders

@@ -9,7 +9,7 @@ import numpy as np
 
 from farzoo.data.formats import ImageError, open_image
 from farzoo.data.names import counted
-from farzoo.data.readers import shapes
+from farzoo.data.readers.annotations import shapes
 from farzoo.data.readers.locate import ImageFinder
 from farzoo.data.readers.tables.sheet import Column, Sheet
 from farzoo.data.regions import FRACTIONS, Region, Size
