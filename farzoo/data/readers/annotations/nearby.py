@@ -95,7 +95,8 @@ class NearbyImages:
             notes.append(f"With no {format_name} file, and read as having no defect: {which}.")
         elif others:
             notes.append(
-                f"Not labelled, and left out: {which}. If they have no defect, add --set data.unlisted=negative."
+                f"Not labelled, and left out: {which}. "
+                "If they have no defect, add --set data.unlisted=negative."
             )
         of_image, of_file = self.folder_splits(one.path for one in samples), self.folder_splits(by_file)
         for sample in samples:
