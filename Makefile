@@ -15,7 +15,7 @@ demo: $(VENV)/.installed
 	@echo "  farzoo predict fast YOUR_PHOTOS --out predictions.csv"
 
 test: $(VENV)/.installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
