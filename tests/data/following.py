@@ -9,7 +9,8 @@ from farzoo.errors import FarzooError
 
 
 def options_in(message):
-    return [{key: value} for key, value in re.findall(r"--set data\.(\w+)=([\w-]+)", message)]
+    found = re.findall(r"--set data\.(\w+)=(?:'([^']*)'|([\w-]+))", message)
+    return [{key: quoted or bare} for key, quoted, bare in found]
 
 
 def advised(folder, cause):

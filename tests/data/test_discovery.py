@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import farzoo
+from data.following import advised
 from data.making import contents, photo, read, touch
 from farzoo import FarzooError
 
@@ -39,6 +40,7 @@ UNKNOWN_FORMATS = {
         "meta/all.xml": "<a>" + "".join(f'<b n="{n[2:]}"><rust>1</rust></b>' for n in PHOTOS) + "</a>"
     },
     "a file each": {f"notes/{name[2:5]}.json": '{"objects": []}' for name in PHOTOS},
+    "a file each, with both endings": {f"ann/{name[2:]}.json": '{"objects": []}' for name in PHOTOS},
     "binary": {"data/train-0.parquet": "PAR1"},
 }
 
@@ -98,3 +100,51 @@ def test_check_counts_regions_and_gives_their_size_at_the_input(tmp_path):
     }
     assert [one.images for one in report.problems if one.kind == "faulty-regions"] == [("5.jpg",)]
     assert farzoo.check(tmp_path, regions=False).to_json()["regions"]["count"] == 0
+
+
+BY_FOLDER = {name[2:]: [name[0]] for name in PHOTOS}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"classes.csv": "name,count\na,6\nb,6\n"},
+        {"meta/numbers.csv": "id,class\n0,a\n1,b\n"},
+        {"set.yaml": "nc: 2\nnames: [a, b]\n"},
+        {"sums.txt": "".join(f"{at:032x}  {name}\n" for at, name in enumerate(PHOTOS))},
+        {"model.h5": ""},
+    ],
+)
+def test_files_that_describe_class_folders_are_not_their_labels(tmp_path, files):
+    touch(tmp_path, *PHOTOS)
+    write(tmp_path, files)
+    assert contents(read(tmp_path)) == BY_FOLDER
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "labels"),
+    [
+        ("site", ("east", "west"), [("east", "west")]),
+        ("flash", ("1", "0"), [("flash",)]),
+        ("lat,lon", ("5.5,6.5", "7.5,8.5"), [("5.5", "7.5"), ("6.5", "8.5")]),
+    ],
+)
+def test_a_table_of_other_facts_beside_class_folders_offers_both(tmp_path, header, cells, labels):
+    touch(tmp_path, *PHOTOS)
+    rows = "".join(f"{name},{cells[at < 4]}\n" for at, name in enumerate(PHOTOS))
+    write(tmp_path, {"facts.csv": f"file,{header}\n{rows}"})
+    assert [one.labels for one in advised(tmp_path, "cannot tell")] == [*labels, ("a", "b")]
+
+
+def test_labels_csv_wins_in_a_folder_further_down(tmp_path):
+    touch(tmp_path, *PHOTOS)
+    write(tmp_path, {"meta/labels.csv": TABLE, "meta/fold1.csv": TABLE.replace("rust", "mould")})
+    assert read(tmp_path).labels == ("rust", "scab")
+
+
+def test_folders_are_advised_only_where_they_could_be_classes(tmp_path):
+    touch(tmp_path, *(f"train/{name[2:]}" for name in PHOTOS))
+    write(tmp_path, UNKNOWN_FORMATS["one file"])
+    assert advised(tmp_path, "does not read") == []
+    with pytest.raises(FarzooError, match="has 12 images in no class folder"):
+        read(tmp_path, folders="leaf")

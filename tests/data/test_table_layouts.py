@@ -6,6 +6,7 @@ import re
 import pytest
 from PIL import Image
 
+from data.following import advised
 from data.making import TRUTH, as_csv, contents, read, summary, touch
 from farzoo.data.sample import UNKNOWN
 from farzoo.errors import FarzooError
@@ -25,14 +26,6 @@ def numbered(folder, header, rows):
     rows = [(f"{n:02}.jpg", *row) for n, row in enumerate(rows)]
     touch(folder, *(row[0] for row in rows))
     return write(folder, {"labels.csv": as_csv([("image", *header), *rows])})
-
-
-def advised(folder, cause):
-    """Reading must stop. Gives the table that each advised option leads to."""
-    with pytest.raises(FarzooError, match=cause) as caught:
-        read(folder)
-    options = re.findall(r"--set data\.(\w+)=(?:'([^']*)'|(\w+))", str(caught.value))
-    return [read(folder, **{key: quoted or bare}) for key, quoted, bare in options]
 
 
 def photos(folder, *names):

@@ -10,11 +10,11 @@ from typing import Any
 
 from farzoo.data.names import counted, fold
 from farzoo.data.outputs import without_own_files
-from farzoo.data.readers.folders.reader import read_class_folders
-from farzoo.data.readers.reading import Reading, Source, split_named_in
+from farzoo.data.readers.folders.reader import class_folders, read_class_folders
+from farzoo.data.readers.reading import Reading, Source, UnclearLabels, split_named_in
 from farzoo.data.readers.tables.boxes_file import is_boxes_file, repeats_folders
 from farzoo.data.readers.tables.grid import JSON_LINES_SUFFIXES, TEXT_SUFFIXES, WORKBOOK_SUFFIXES
-from farzoo.data.readers.unread import DATA_SUFFIXES, refuse_unread
+from farzoo.data.readers.unread import DATA_SUFFIXES, lists_classes, refuse_unread
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, suffix_of, walk
 from farzoo.errors import FarzooError
 from farzoo.registry.catalog import catalog
@@ -81,17 +81,34 @@ def read_labels(source: Source) -> Reading:
     # What lies deeper is taken only if the folder itself has no labels file.
     if any(paths[0].parent == data for _, paths in sets):
         sets = [(reader, paths) for reader, paths in sets if reader.spec.per_image or paths[0].parent == data]
+    classes = class_folders(images, source)
+    sets = [(one, paths) for one, paths in sets if paths[1:] or not lists_classes(paths[0], images, classes)]
+    if len({path.parent for _, paths in sets for path in paths}) == 1:
+        sets = [(reader, paths) for reader, paths in sets if fold(paths[0].stem) == "labels"] or sets
+    or_folders = "\nIf the folders' names are the labels, add --set data.folders=leaf." if classes else ""
     if not sets:
-        refuse_unread(data, files, images)
+        refuse_unread(data, files, images, or_folders)
         return read_class_folders(images, source)
     if len(sets) > 1:
         names = (_described(reader, paths, data) for reader, paths in sets)
         raise FarzooError(
             f"{data} has several files that may hold the labels: {', '.join(names)}.\n"
-            "Give the path of the one to use, or name it labels.csv, labels.xlsx or labels.json."
+            "Give the path of the one to use, or name it labels.csv, labels.xlsx or labels.json." + or_folders
         )
     ((reader, paths),) = sets
-    return reader.load().read(paths, source)
+    try:
+        reading: Reading = reader.load().read(paths, source)
+        if reading.guess and classes and not _follows_folders(reading):
+            raise reading.guess
+    except UnclearLabels as doubt:
+        raise FarzooError(f"{doubt}{or_folders}") from None
+    return reading
+
+
+def _follows_folders(reading: Reading) -> bool:
+    """Whether each folder's images have the same labels, so that the two readings agree."""
+    pairs = {(sample.path.parent, sample.labels) for sample in reading.samples}
+    return len(pairs) == len(dict(pairs))
 
 
 def _is_submission(path: Path) -> bool:

@@ -67,6 +67,12 @@ class Reading:
     """Each row marks a defect, so the good parts may be the photos that have none."""
     masks_found: bool = False
     """The reader has looked for masks by their names."""
+    guess: "UnclearLabels | None" = None
+    """The doubt to raise if there is another reading: nothing says that the column read holds labels."""
+
+
+class UnclearLabels(FarzooError):
+    """A table lists the images, but may hold something other than their labels."""
 
 
 def words_of(name: str) -> list[str]:

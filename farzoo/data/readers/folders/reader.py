@@ -40,8 +40,9 @@ def read_class_folders(images: list[Path], source: Source) -> Reading:
         return reading
     if not classed:
         found = f"{counted(len(images), 'image')} in no class folder" if images else "no images"
+        lacks = "" if source.options.folders else "no labels file, and "  # the option skips the search
         raise FarzooError(
-            f"{root} has no labels file, and {found}.\n"
+            f"{root} has {lacks}{found}.\n"
             "Add a labels.csv with the columns image and labels, or put each class in a folder of its own."
         )
     reading = _read_classes(classed, source)
@@ -53,6 +54,14 @@ def read_class_folders(images: list[Path], source: Source) -> Reading:
     if source.options.task != "single-label":
         reading.notes += join_copies(reading.samples)
     return reading
+
+
+def class_folders(images: list[Path], source: Source) -> set[str]:
+    """The classes that the folders would give, folded. None unless there are several."""
+    folders = {folder.parts[len(source.root.parts) :] for folder in {path.parent for path in images}}
+    places = places_of(folders, Source(source.data, DataOptions(folders="leaf")))
+    names = {fold(trail[-1]) for _, trail in places.values() if trail}
+    return names if len(names) > 1 else set()
 
 
 def _read_items(places: dict[Path, Place], masks: Masks, source: Source) -> Reading | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from farzoo.data.names import fold, listing
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.cells import flag_of
-from farzoo.data.readers.reading import SPLIT_WORDS
+from farzoo.data.readers.reading import SPLIT_WORDS, UnclearLabels
 from farzoo.data.readers.tables.geometry import Geometry, find_geometry
 from farzoo.data.readers.tables.sheet import (
     IMAGE_HEADERS,
@@ -52,6 +52,8 @@ class Roles:
     """From the `p:` columns of a table that a model wrote."""
     from_model: bool = False
     ignored: list[Column] = field(default_factory=list)
+    guess: UnclearLabels | None = None
+    """Set where one column was taken for the labels only because there is no other."""
 
     def describe(self) -> str:
         columns: dict[str, Sequence[Column | None]] = {
@@ -229,8 +231,10 @@ def _find_labels(free: _Unclaimed, roles: Roles) -> None:
                 f"{free.sheet.title}: two columns are named {listing(twice)}.\nRename or merge them."
             )
         roles.flags = free.take_all(flags.__contains__)
+        roles.guess = _unclear(free.sheet, [], flags) if len(flags) == 1 else None
     elif len(texts) == 1 and not flags:
         roles.names = free.take_all(texts.__contains__)
+        roles.guess = _unclear(free.sheet, texts, [])
     else:
         raise _unclear(free.sheet, rivals or texts, flags)
 
@@ -246,7 +250,7 @@ def _are_twins(one: Column, other: Column) -> bool:
     return len(set(zip(one.cells, other.cells, strict=True))) == len(set(one.cells)) == len(set(other.cells))
 
 
-def _unclear(sheet: Sheet, names: list[Column], flags: list[Column]) -> FarzooError:
+def _unclear(sheet: Sheet, names: list[Column], flags: list[Column]) -> UnclearLabels:
     """Shows each reading, with the option that gives it."""
     odd = [column for column in flags if None in map(flag_of, column.values)]
     flags = [column for column in flags if column not in odd]
@@ -261,4 +265,5 @@ def _unclear(sheet: Sheet, names: list[Column], flags: list[Column]) -> FarzooEr
         ways.append(f"For a label in each 0/1 column, add --set data.label_columns='{joined}'.")
     which = listing((column.name for column in names + flags or sheet.columns), 20)
     advice = "\n".join(ways) or "Name their column with --set data.label_column=NAME."
-    return FarzooError(f"{sheet.title}: cannot tell which of {which} holds the labels.\n{advice}")
+    doubt = f"whether {which}" if len(names + flags) == 1 else f"which of {which}"
+    return UnclearLabels(f"{sheet.title}: cannot tell {doubt} holds the labels.\n{advice}")

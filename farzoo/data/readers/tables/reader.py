@@ -64,6 +64,7 @@ def read(files: list[Path], source: Source) -> Reading:
         list(dict.fromkeys(notes)),
         declared=[column.name for table in tables for column in table.roles.flags],
         file=files[0],
+        guess=tables[0].roles.guess,
         grouped=any(table.roles.group for table in tables),
         listed=listed | {one.mask_file for sample in samples for one in sample.regions if one.mask_file},
         lists_defects_only=all(t.roles.geometry.is_drawn(index) for t in tables for index in t.samples),
