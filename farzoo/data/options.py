@@ -56,5 +56,7 @@ class DataOptions(Options):
     """What to do with a rare label in a table that is one letter from a common one."""
     regions: bool = True
     """Keep the boxes, polygons and masks that the data has."""
+    masks: Literal["light", "dark"] | None = None
+    """Which pixels of a mask file are the defect. By default the light ones, unless most masks are light."""
     folders: Literal["leaf", "path", "top"] | None = None
     """Read class folders, naming an image's class by its last folder, its whole path or its first folder."""

@@ -31,6 +31,8 @@ class Region:
     """Of background and of defect in turn, down each column of the frame, as in COCO."""
     mask_file: Path | None = None
     """An image whose non-zero pixels are the defect."""
+    inverted: bool = False
+    """In `mask_file` the zeros are the defect."""
     frame: Size | None = None
     """The size of the image that it was drawn on, where the labels state one."""
     orientation: int = 1
@@ -86,7 +88,7 @@ class Region:
 
     def _stored_mask(self) -> NDArray[np.bool_]:
         if self.mask_file:
-            return read_mask(self.mask_file)
+            return read_mask(self.mask_file) ^ self.inverted
         assert self.run_lengths is not None and self.frame is not None
         width, height = map(int, self.frame)
         runs = np.repeat(np.arange(len(self.run_lengths)) % 2 == 1, self.run_lengths)

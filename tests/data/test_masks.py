@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 
 from data.following import advised
 from data.making import photo, read, summary
@@ -208,3 +208,15 @@ def test_a_class_named_label_has_masks_like_any_other(tmp_path):
     build(tmp_path, [f"test/{name}/0.png" for name in names], [f"gt/{name}/0_mask.png" for name in names])
     want = {f"test/{name}/0.png": [name, f"gt/{name}/0_mask.png"] for name in names}
     assert found(read(tmp_path), tmp_path) == want
+
+
+@pytest.mark.parametrize("in_a_table", [False, True])
+def test_masks_that_may_be_dark_on_white_offer_both(tmp_path, in_a_table):
+    build(tmp_path, ["images/0.jpg", "images/1.jpg"], ["masks/0.png"], ["masks/1.png"])
+    for mask in list((tmp_path / "masks").iterdir()):
+        ImageOps.invert(Image.open(mask)).save(mask)
+    if in_a_table:
+        (tmp_path / "labels.csv").write_text("image,mask\n0.jpg,0.png\n1.jpg,1.png\n")
+    dark, light = advised(tmp_path, "mostly light")
+    assert (list(dark.targets[:, 0]), list(light.targets[:, 0])) == ([1, 0], [1, 1])
+    assert dark.regions[0][0].boxes((64, 48)).tolist() == [[13, 10, 30, 21]]

@@ -64,7 +64,7 @@ def assemble(source: Path, folder: Path, reading: Reading, options: DataOptions)
         groups=np.array(groups, object),
         notes=(*reading.notes, *notes),
         proposed=np.array([sample.proposed for sample in samples]),
-        regions=_regions(samples, spelling) if options.regions else None,
+        regions=_regions(samples, spelling, options.masks == "dark") if options.regions else None,
     )
     one_each = len(labels) > 1 and not unknown and bool((targets.sum(axis=1) == 1).all())
     return table.with_task(Task(options.task or ("single-label" if one_each else "multi-label")))
@@ -98,11 +98,14 @@ def _merged(source: Path, samples: list[Sample], bases: Sequence[Path]) -> dict[
     return merged
 
 
-def _regions(samples: list[Sample], spelling: dict[str, str]) -> NDArray[np.object_] | None:
+def _regions(samples: list[Sample], spelling: dict[str, str], inverted: bool) -> NDArray[np.object_] | None:
     """Upright, in each image's own pixels. That takes its header."""
 
     def upright(sample: Sample) -> tuple[Region, ...]:
-        regions = [replace(one, label=spelling.get(one.label, one.label)) for one in sample.regions]
+        regions = [
+            replace(one, label=spelling.get(one.label, one.label), inverted=inverted)
+            for one in sample.regions
+        ]
         if regions:
             with suppress(ImageError), open_image(sample.path) as image:  # the scan reports the file
                 return tuple(region.upright(image) for region in regions)

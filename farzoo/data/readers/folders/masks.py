@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from farzoo.data.formats import ImageError, colour_bands, open_image
 from farzoo.data.names import counted, listing, means_no_defect
+from farzoo.data.options import DataOptions
 from farzoo.data.readers.folders.find_masks import MOST_VALUES, Masks, find_masks, mask_words
 from farzoo.data.readers.locate import unlabelled_note
 from farzoo.data.readers.reading import Reading, Source
@@ -19,6 +21,7 @@ from farzoo.data.walk import IMAGE_SUFFIXES, is_folder, is_image_name, list_fold
 from farzoo.errors import FarzooError
 
 DEFECT = "defect"
+_PROBES = 15
 
 Marked = dict[Path, list[Path]]
 """The masks that are not empty, for each photo that has any mask."""
@@ -36,7 +39,7 @@ def with_masks(reading: Reading, source: Source) -> Reading:
     if source.options.regions:
         drawn = {sample.path for sample in samples if sample.regions}
         bare = [photo for photo in photos if photo not in drawn]
-        notes = add_regions(samples, marked_masks(masks, bare))
+        notes = add_regions(samples, marked_masks(masks, bare, source.options))
         notes += [] if drawn else unmatched_note(masks)
     return replace(reading, samples=samples, notes=reading.notes + notes)
 
@@ -54,13 +57,14 @@ def _images_near(photos: Iterable[Path], source: Source) -> Iterator[Path]:
                 yield from walk(inside, IMAGE_SUFFIXES)
 
 
-def marked_masks(masks: Masks, photos: Iterable[Path]) -> Marked:
+def marked_masks(masks: Masks, photos: Iterable[Path], options: DataOptions) -> Marked:
     marked: Marked = {photo: [] for photo in photos if photo in masks.of}
+    refuse_light_masks([mask for photo in marked for mask in masks.of[photo]], options)
     damaged = {}
     for photo, found in marked.items():
         for mask in masks.of[photo]:
             try:
-                found += [mask] if read_mask(mask).any() else []
+                found += [mask] if is_marked(mask, options) else []
             except ImageError as error:
                 damaged[mask] = error
     if damaged:
@@ -70,6 +74,25 @@ def marked_masks(masks: Masks, photos: Iterable[Path]) -> Marked:
             "Replace them, or take them and their photos out of the data."
         )
     return marked
+
+
+def is_marked(mask: Path, options: DataOptions) -> bool:
+    """Raises ImageError."""
+    return bool((read_mask(mask) ^ (options.masks == "dark")).any())
+
+
+def refuse_light_masks(files: list[Path], options: DataOptions) -> None:
+    """Mostly light masks show small dark defects, or large light regions. Nothing in them says which."""
+    are_light = []
+    for file in () if options.masks else files[:: len(files) // _PROBES + 1]:
+        with suppress(ImageError):  # reading them all reports it
+            are_light.append(read_mask(file).mean() > 0.5)
+    if 4 * sum(are_light) > 3 * len(are_light):
+        raise FarzooError(
+            f"The masks in {files[0].parent} are mostly light, so either part may be the defect.\n"
+            "If it is dark on white, add --set data.masks=dark. "
+            "If it is light on black, add --set data.masks=light."
+        )
 
 
 def add_regions(samples: list[Sample], marked: Marked) -> list[str]:

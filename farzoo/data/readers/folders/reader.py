@@ -50,7 +50,9 @@ def read_class_folders(images: list[Path], source: Source) -> Reading:
     if empty := _empty_classes(root, by_folder, images):
         reading.notes.append(f"Left out, since they hold no images: the folders {listing(empty)}.")
     if source.options.regions:
-        reading.notes += add_regions(reading.samples, marked_masks(masks, classed)) + unmatched_note(masks)
+        reading.notes += add_regions(
+            reading.samples, marked_masks(masks, classed, source.options)
+        ) + unmatched_note(masks)
     if source.options.task != "single-label":
         reading.notes += join_copies(reading.samples)
     return reading
@@ -72,7 +74,7 @@ def _read_items(places: dict[Path, Place], masks: Masks, source: Source) -> Read
     is_loose = not names or (bool(masks.of) and masks.of.keys().isdisjoint(names))
     if not is_loose and (good or source.options.folders):
         return None
-    marked = marked_masks(masks, places)
+    marked = marked_masks(masks, places, source.options)
     if not is_loose and not masks_are_labels(names, marked, source):
         return None
     marked = {path: [] for path in good} | marked

@@ -8,7 +8,7 @@ from farzoo.data.names import counted, fold, listing, means_no_defect, tidy
 from farzoo.data.options import DataOptions
 from farzoo.data.readers.annotations.label_studio import image_name
 from farzoo.data.readers.annotations.nearby import NearbyImages
-from farzoo.data.readers.folders.masks import DEFECT
+from farzoo.data.readers.folders.masks import DEFECT, is_marked, refuse_light_masks
 from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
 from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source, split_named_in
 from farzoo.data.readers.tables.columns import Roles, assign_roles
@@ -17,7 +17,6 @@ from farzoo.data.readers.tables.label_studio_csv import is_export, read_answers
 from farzoo.data.readers.tables.labels import Table, flag_in, read_flags, read_names, settle_blanks
 from farzoo.data.readers.tables.lists import name_numbers
 from farzoo.data.readers.tables.sheet import Column, Sheet, looks_like_labels, read_sheet
-from farzoo.data.regions import read_mask
 from farzoo.data.sample import Sample
 from farzoo.errors import FarzooError
 
@@ -149,13 +148,14 @@ def _read_regions(table: Table, options: DataOptions) -> None:
     is_unnamed = not roles.names and not roles.flags
     needs_masks = is_unnamed and geometry.kind == "mask"
     regions = regions_in(table.sheet, geometry, samples) if options.regions or needs_masks else {}
+    refuse_light_masks([one.mask_file for one in regions.values() if one.mask_file], options)
     # With a row for each image and class, no run lengths means that the class is absent.
     rows = Counter(sample.path for sample in samples.values())
     lists_all = geometry.kind == "run lengths" and 2 * sum(n > 1 for n in rows.values()) > len(rows)
     for index, sample in samples.items():
         region = regions.get(index)
         if is_unnamed:
-            is_empty = region and region.mask_file and _is_empty(region.mask_file)
+            is_empty = region and region.mask_file and _is_empty(region.mask_file, options)
             sample.labels = (DEFECT,) if geometry.is_drawn(index) and not is_empty else ()
         elif lists_all and not geometry.is_drawn(index):
             sample.labels = ()
@@ -164,9 +164,9 @@ def _read_regions(table: Table, options: DataOptions) -> None:
             sample.regions = tuple(labelled(region, defects))
 
 
-def _is_empty(mask: Path) -> bool:
+def _is_empty(mask: Path, options: DataOptions) -> bool:
     try:
-        return not read_mask(mask).any()
+        return not is_marked(mask, options)
     except ImageError as error:
         raise FarzooError(
             f"The mask {mask} cannot be read: {error}.\nReplace it, or delete its row."
