@@ -76,6 +76,12 @@ SETS = {
         "import.csv": "TRAIN,gs://b/a.jpg,rust\nVALIDATION,gs://b/b.jpg,rust,scab\n"
         "TRAIN,gs://b/c.jpg\nTRAIN,gs://b/d.jpg,scab\n",
     },
+    "a number for each label": {
+        **IMAGES,
+        "train.txt": "a.jpg 1\nc.jpg\nd.jpg 2\n",
+        "val.txt": "b.jpg 1 2\n",
+        "synsets.txt": "rust\nscab\n",
+    },
     "0/1 columns with no header": {
         **IMAGES,
         "train.txt": "a.jpg 1 0\nc.jpg 0 0\nd.jpg 0 1\n",
@@ -266,7 +272,13 @@ def test_a_slip_is_never_a_new_label(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "counts", [{"crack1": 50, "crack2": 1}, {"pits": 400, "pit": 10}, {"grade A": 50, "grade B": 1}]
+    "counts",
+    [
+        {"crack1": 50, "crack2": 1},
+        {"pits": 400, "pit": 10},
+        {"grade A": 50, "grade B": 1},
+        {"dent": 50, "bent": 2},
+    ],
 )
 def test_similar_real_names_are_kept(tmp_path, counts):
     rows = [[name] for name, count in counts.items() for _ in range(count)]
@@ -284,3 +296,19 @@ def test_similar_real_names_are_kept(tmp_path, counts):
 def test_a_cell_that_is_no_name_stops(tmp_path, cells, cause):
     with pytest.raises(FarzooError, match=cause):
         read(numbered(tmp_path, ["labels"], zip(cells)))
+
+
+def test_a_table_in_a_folder_of_its_own_has_paths_from_the_top(tmp_path):
+    photos(tmp_path, "part/a.jpg", "part/m.png")
+    write(tmp_path, {"splits/one.csv": "image,label,mask\npart/a.jpg,rust,part/m.png\n"})
+    table = read(tmp_path / "splits/one.csv")
+    assert table.paths[0] == tmp_path / "part/a.jpg"
+    assert table.regions[0][0].mask_file == tmp_path / "part/m.png"
+
+
+def test_a_tiles_place_in_its_scene_is_no_box(tmp_path):
+    photos(tmp_path, *TRUTH, "unlisted.jpg")
+    rows = [(name, label, 20 * at, 0, 20, 10) for at, (name, (label,)) in enumerate(ONE_EACH.items())]
+    table = read(write(tmp_path, {"t.csv": as_csv([("image", "label", "x", "y", "width", "height"), *rows])}))
+    assert (contents(table), table.regions) == (ONE_EACH, None)
+    assert "not read as boxes" in summary(table)

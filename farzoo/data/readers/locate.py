@@ -89,6 +89,8 @@ class ImageFinder:
         if len(found) > 1:  # The id `scene` means scene.tif, and not the map scene.png that was made from it.
             found = [path for path in found if not is_own_picture(path)] or found
         found = found or self._anywhere(parts, split)
+        if not found and len(parts) > 1 and is_file(above := self._folder.parent.joinpath(*parts)):
+            return [above]  # a table in a folder of its own gives paths from the data's top
         if len(found) > 1:
             found = [path for path in found if path not in self._masks] or found
         return found

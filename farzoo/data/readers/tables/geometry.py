@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,6 +74,20 @@ def find_geometry(columns: list[Column]) -> Geometry:
         return Geometry("corners" if are_corners else "size", box, having("width height"))
     # Empty in a split of good parts.
     return Geometry("mask", mask) if (mask := having("mask")) and not mask[0].values else Geometry()
+
+
+def lies_outside(geometry: Geometry, samples: dict[int, Sample]) -> bool:
+    """Whether most boxes miss their images, as a tile's place in a scene or on a map does."""
+    if len(geometry.columns) != 4 or geometry.frame:
+        return False
+    drawn, outside = [index for index in samples if geometry.is_drawn(index)], []
+    for index in drawn[:: len(drawn) // _FEWEST_TO_TELL + 1]:
+        with suppress(ValueError, ImageError), open_image(samples[index].path) as image:
+            box = _box([column.cells[index] for column in geometry.columns], geometry.kind, None)
+            if isinstance(box, Region):
+                corners = box.upright(image).boxes(image.upright_size)[0]
+                outside.append((corners[:2] >= corners[2:]).any())
+    return 2 * sum(outside) > len(outside)
 
 
 def regions_in(sheet: Sheet, geometry: Geometry, samples: dict[int, Sample]) -> dict[int, Region]:

@@ -38,10 +38,12 @@ def made_up_header(grid: Grid, start: list[str], source: Source) -> list[str]:
             names[at] = "split"
         elif at != len(start) - 1 and any(cells):
             rest.append(at)
+    found = class_names(grid.path, source)
+    values = {cell for at in rest for cell in columns[at] if cell}
+    is_ragged = all("" in columns[at] for at in rest[1:])
     if len(rest) == 1:
         names[rest[0]] = "labels"
     elif all(flag_of(cell) is not None for at in rest for cell in columns[at]):
-        found = class_names(grid.path, source)
         if not found or len(found[1]) != len(rest):
             raise FarzooError(
                 f"{grid.title} has no header row to name its {len(rest)} columns of 0 and 1.\n"
@@ -49,8 +51,8 @@ def made_up_header(grid: Grid, start: list[str], source: Source) -> list[str]:
             )
         for at, name in zip(rest, found[1], strict=True):
             names[at] = name
-    elif all("" in columns[at] for at in rest[1:]) and all(
-        cell[:1].isalpha() for at in rest for cell in columns[at] if cell
+    elif is_ragged and all(
+        cell[0].isalpha() or (found and cell.isdecimal()) for cell in values
     ):  # Rows of different lengths have a cell for each label.
         for at in rest:
             names[at] = f"label {at + 1}"

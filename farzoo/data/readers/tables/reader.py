@@ -12,7 +12,7 @@ from farzoo.data.readers.folders.masks import DEFECT, is_marked, refuse_light_ma
 from farzoo.data.readers.locate import AmbiguousImage, ImageFinder
 from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source, split_named_in
 from farzoo.data.readers.tables.columns import Roles, assign_roles
-from farzoo.data.readers.tables.geometry import labelled, regions_in
+from farzoo.data.readers.tables.geometry import Geometry, labelled, lies_outside, regions_in
 from farzoo.data.readers.tables.label_studio_csv import is_export, read_answers
 from farzoo.data.readers.tables.labels import Table, flag_in, read_flags, read_names, settle_blanks
 from farzoo.data.readers.tables.lists import name_numbers
@@ -37,6 +37,11 @@ def read(files: list[Path], source: Source) -> Reading:
         sheet, finder, name = read_sheet(path, source), nearby.finder(path), nearby.names([path])[1:-1]
         roles = _roles(sheet, finder, options, tables[0].roles if tables else None, splits[path])
         table = Table(sheet, roles, _samples(sheet, roles, finder, splits[path]))
+        if (roles.names or roles.flags) and lies_outside(roles.geometry, table.samples):
+            which = listing(column.name for column in roles.geometry.columns)
+            notes.append(f"The columns {which} are not read as boxes, since most lie outside their images.")
+            roles.ignored += roles.geometry.columns
+            roles.geometry = Geometry()
         listed |= {sample.path for sample in table.samples.values()}
         if tables and _is_unanswered(table, splits[path], options):
             notes.append(

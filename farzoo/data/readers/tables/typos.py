@@ -33,6 +33,8 @@ def find_typos(counts: Counter[str], is_name: IsName) -> dict[str, str]:
             for common in by_deletion.get(form, ())
             if folded[fold(common)] >= rare * (4 if rare <= 2 else 20)
             and _SERIES.sub("", fold(common)) != _SERIES.sub("", name)
+            # Few slips hit the first letter, and fewer do so twice: `dent` and `bent` are two words.
+            and (rare == 1 or fold(common)[1:] != name[1:])
         ]
         if meant and not is_name(label):
             typos[label] = max(sorted(meant), key=counts.__getitem__)
