@@ -9,6 +9,8 @@ from urllib.parse import quote
 import numpy as np
 from PIL import ExifTags, Image
 
+from data.making import as_csv
+
 LABELS = ["dent", "deep scratch", "裂果", "01"]
 SPLITS = ("train", "val", "test")
 
@@ -195,12 +197,50 @@ def cvat_writer(shape):
     return writer
 
 
+def table_writer(header, cells):
+    """A row for each box, and a blank one for a photo with none."""
+
+    def writer(folder, photos):
+        rows = [("image", "split", "label", *header)]
+        for photo in photos:
+            photo.save(folder / "images")
+            own = [(box[0], *cells(folder, photo, box)) for box in photo.boxes]
+            rows += [(photo.name, photo.split, *row) for row in own or [()]]
+        write(folder / "parts.csv", as_csv(rows, lineterminator="\n"))
+
+    return writer
+
+
+def in_fractions(_, photo, box):
+    points = np.divide(corners(box), photo.size)
+    return [*points.mean(axis=0), *np.ptp(points, axis=0)]
+
+
+def saved_mask(folder, photo, box):
+    name = f"masks/{photo.stem}-{photo.boxes.index(box)}.png"
+    (folder / "masks").mkdir(exist_ok=True)
+    Image.fromarray(photo.mask(box)).save(folder / name)
+    return [name]
+
+
+def table_with_a_boxes_file(folder, photos):
+    table_writer((), lambda *_: ())(folder, photos)
+    rows = [(photo.name, *box) for photo in photos for box in photo.boxes]
+    write(
+        folder / "boxes.csv", as_csv([("image", "label", "x0", "y0", "x1", "y1"), *rows], lineterminator="\n")
+    )
+
+
 WRITERS: dict[str, Callable[[Path, list[Photo]], None]] = {
     "COCO boxes": coco_writer(lambda _, box: {"bbox": [*box[1:3], box[3] - box[1], box[4] - box[2]]}),
     "COCO polygons": coco_writer(lambda _, box: {"segmentation": [np.ravel(corners(box)).tolist()]}),
     "COCO RLE": coco_writer(
         lambda photo, box: {"segmentation": {"size": photo.size[::-1], "counts": runs_of(photo.mask(box).T)}}
     ),
+    "a table with boxes.csv": table_with_a_boxes_file,
+    "a table of corners": table_writer(("xmin", "ymin", "xmax", "ymax"), lambda _, __, box: box[1:]),
+    "a table of centres": table_writer(("cx", "cy", "w", "h"), in_fractions),
+    "a table of masks": table_writer(("mask",), saved_mask),
     "Pascal VOC": voc,
     "Ultralytics": ultralytics,
     "Darknet": darknet,
