@@ -113,6 +113,7 @@ BY_FOLDER = {name[2:]: [name[0]] for name in PHOTOS}
         {"set.yaml": "nc: 2\nnames: [a, b]\n"},
         {"sums.txt": "".join(f"{at:032x}  {name}\n" for at, name in enumerate(PHOTOS))},
         {"model.h5": ""},
+        {"README.txt": "Parts, by kind\nShot in May, indoors\nSee a/p00.jpg, for one\n"},
     ],
 )
 def test_files_that_describe_class_folders_are_not_their_labels(tmp_path, files):
@@ -148,3 +149,17 @@ def test_folders_are_advised_only_where_they_could_be_classes(tmp_path):
     assert advised(tmp_path, "does not read") == []
     with pytest.raises(FarzooError, match="has 12 images in no class folder"):
         read(tmp_path, folders="leaf")
+
+
+def test_a_table_of_old_and_new_names_is_no_rival_of_the_labels(tmp_path):
+    touch(tmp_path, *PHOTOS)
+    write(tmp_path, {"parts.csv": TABLE, "renamed.csv": "old,new\nx.jpg,p00.jpg\ny.jpg,p01.jpg\n"})
+    assert read(tmp_path).labels == ("rust", "scab")
+
+
+def test_boxes_in_another_format_do_not_leave_yolo_images_flawless(tmp_path):
+    touch(tmp_path, "images/a.jpg", "images/b.jpg")
+    files = {"labels/a.txt": "0 .5 .5 .2 .2", "turned/b.txt": "2 2 9 2 9 9 2 9 rust 0"}
+    write(tmp_path, files | {"data.yaml": "train: images\nnames: [rust]"})
+    with pytest.raises(FarzooError, match=r"does not read: 'turned/b\.txt'"):
+        read(tmp_path)

@@ -76,12 +76,6 @@ SETS = {
         "import.csv": "TRAIN,gs://b/a.jpg,rust\nVALIDATION,gs://b/b.jpg,rust,scab\n"
         "TRAIN,gs://b/c.jpg\nTRAIN,gs://b/d.jpg,scab\n",
     },
-    "a number for each label": {
-        **IMAGES,
-        "train.txt": "a.jpg 1\nc.jpg\nd.jpg 2\n",
-        "val.txt": "b.jpg 1 2\n",
-        "synsets.txt": "rust\nscab\n",
-    },
     "0/1 columns with no header": {
         **IMAGES,
         "train.txt": "a.jpg 1 0\nc.jpg 0 0\nd.jpg 0 1\n",
@@ -312,3 +306,18 @@ def test_a_tiles_place_in_its_scene_is_no_box(tmp_path):
     table = read(write(tmp_path, {"t.csv": as_csv([("image", "label", "x", "y", "width", "height"), *rows])}))
     assert (contents(table), table.regions) == (ONE_EACH, None)
     assert "not read as boxes" in summary(table)
+
+
+def test_a_list_of_several_class_numbers_for_each_image(tmp_path):
+    files = {"all.txt": "a.jpg 0\nb.jpg 0 1\nc.jpg\nd.jpg 1\n", "synsets.txt": "rust\nscab\n"}
+    assert contents(read(write(tmp_path, IMAGES | files))) == TRUTH
+
+
+def test_a_table_among_masks_finds_the_photos_above_them(tmp_path):
+    write(tmp_path, {"a.jpg": "", "Label/a_label.png": "", "Label/t.csv": "image,label\na.jpg,rust\n"})
+    assert read(tmp_path).paths[0] == tmp_path / "a.jpg"
+
+
+def test_no_column_is_advised_where_the_labels_may_be_json(tmp_path):
+    numbered(tmp_path, ["size", "attributes"], [(900, '{"kind": "rust"}'), (901, "{}")])
+    assert advised(tmp_path, "may be in 'attributes', as JSON") == []

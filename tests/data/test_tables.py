@@ -233,7 +233,7 @@ def test_evaluation_data_is_matched_to_a_model_by_name(read_csv):
 @pytest.mark.parametrize(
     ("limit", "message"),
     [
-        ("grid.MAX_ROWS", "rows, which is the limit"),
+        ("tables.grid.MAX_ROWS", "rows, which is the limit"),
         ("assemble.MAX_LABELS", "limit is 1"),
         ("reading.MAX_FILE_BYTES", "MB"),
     ],

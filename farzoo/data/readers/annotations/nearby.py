@@ -12,7 +12,7 @@ from farzoo.data.sample import Sample
 from farzoo.data.walk import IMAGE_SUFFIXES, walk
 from farzoo.errors import FarzooError
 
-_LABEL_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
+_LABEL_FOLDERS = ("annotations", "annotation", "xml", "xmls", "label", "labels")
 _IMAGE_FOLDERS = ("images", "jpegimages")
 
 
@@ -107,6 +107,8 @@ class NearbyImages:
 
     def _homes(self, file: Path) -> list[Path]:
         folders = [] if self._options.images else self.folders(file)
+        # The images in a folder of labels are masks.
+        folders = [folder for folder in folders if fold(folder.name) not in _LABEL_FOLDERS]
         return list(filter(self._has_images, folders)) or [self.top]
 
 

@@ -20,6 +20,7 @@ from farzoo.data.readers.annotations.yolo_settings import (
 )
 from farzoo.data.readers.locate import unlabelled_note
 from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source
+from farzoo.data.readers.unread import refuse_unread
 from farzoo.data.walk import IMAGE_SUFFIXES, is_image_name, suffix_of, walk
 from farzoo.errors import FarzooError
 
@@ -67,6 +68,10 @@ def _read_set(path: Path | None, source: Source) -> Reading:
         notes.append("Images that it lists in two splits are kept in the first of train, test and val.")
     on_disk = dict.fromkeys([*splits, *walk(options.images or nearby.top, IMAGE_SUFFIXES)])
     boxes, strays = pair_files(on_disk, texts, nearby.top)
+    # A file in another format does not say that its image has no defect.
+    lacking = {image.stem: image for image in on_disk if image not in boxes}
+    others = [file for file in {*texts} - {*boxes.values()} if file.stem in lacking and not has_boxes(file)]
+    refuse_unread(nearby.top, sorted(filter(read_start, others)), list(lacking.values()), "")
     splits = splits or nearby.folder_splits(nearby.photos(boxes))
     notes += unlabelled_note([image.name for image in boxes if image not in splits])
     boxes = {image: boxes[image] for image in splits if image in boxes}

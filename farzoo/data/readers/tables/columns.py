@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from farzoo.data.names import fold, listing
 from farzoo.data.options import DataOptions
-from farzoo.data.readers.cells import flag_of
+from farzoo.data.readers.cells import flag_of, is_record
 from farzoo.data.readers.reading import SPLIT_WORDS, UnclearLabels
 from farzoo.data.readers.tables.geometry import Geometry, find_geometry
 from farzoo.data.readers.tables.sheet import (
@@ -206,7 +206,9 @@ def _find_labels(free: _Unclaimed, roles: Roles) -> None:
             roles.names = free.take_all(found.__contains__)
             return
     texts = [column for column in candidates if column not in flags and any(column.cells)]
-    if numbered := [column for column in texts if _NUMBERED_LABEL.fullmatch(column.key)]:
+    # Under a made-up header, a 0 or 1 in such a column is a class's number.
+    listed = texts if free.sheet.has_header else candidates
+    if numbered := [column for column in listed if _NUMBERED_LABEL.fullmatch(column.key)]:
         roles.names = free.take_all(numbered.__contains__)
         return
     # From here on the cells tell which columns hold labels, and a column of errors may be one.
@@ -255,6 +257,11 @@ def _unclear(sheet: Sheet, names: list[Column], flags: list[Column]) -> UnclearL
     odd = [column for column in flags if None in map(flag_of, column.values)]
     flags = [column for column in flags if column not in odd]
     names = [column for column in sheet.columns if column in names + odd and column not in flags]
+    if records := [column.name for column in names if any(map(is_record, column.values))]:
+        return UnclearLabels(
+            f"{sheet.title}: the labels may be in {listing(records)}, as JSON of a form that farzoo does not "
+            "read.\nConvert them to a column named labels, with names joined by ;."
+        )
     ways = [
         f"For names such as {listing(cell[:30] for cell in list(column.values)[:3])}, "
         f"add --set data.label_column='{column.name}'."

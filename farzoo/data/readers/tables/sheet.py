@@ -106,8 +106,12 @@ def looks_like_labels(path: Path, source: Source) -> bool:
     for header, grid in found:
         number, names = header.row
         says_more = set(map(header_key, names)) - {"", "index", "split", *IMAGE_HEADERS}
+        body = [cell for at, cells in grid.top if at > number for cell in cells]
+        if not header.is_known and all(map(is_image_name, body)):
+            continue  # old names beside new ones
         if number < 0 or says_more or source.options.label_column:
-            is_prose = is_note and not _lists_files(grid) and len({len(row) for _, row in grid.top}) > 1
+            is_uneven = any(map(is_image_name, body)) or len({len(row) for _, row in grid.top}) > 1
+            is_prose = is_note and not _lists_files(grid) and is_uneven
             if (
                 not is_from_model(names)
                 and not is_prose
