@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import joblib
+from joblib import cpu_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-WORKERS = min(8, joblib.cpu_count())
+WORKERS = min(8, cpu_count())
 
 
 def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -24,6 +24,7 @@ from farzoo.data.readers.reading import Reading, Source, shared_depth
 from farzoo.data.sample import Sample
 from farzoo.data.walk import subfolders
 from farzoo.errors import FarzooError
+from farzoo.tasks import Task
 
 _NO_LABEL = "no_label"
 """Where CVAT and Datumaro put the images that have none."""
@@ -53,7 +54,7 @@ def read_class_folders(images: list[Path], source: Source) -> Reading:
         reading.notes += add_regions(
             reading.samples, marked_masks(masks, classed, source.options)
         ) + unmatched_note(masks)
-    if source.options.task != "single-label":
+    if not (source.options.task and Task(source.options.task).exclusive):
         reading.notes += join_copies(reading.samples)
     return reading
 
