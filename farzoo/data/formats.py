@@ -35,7 +35,7 @@ _RAW_START = re.compile(
 )
 _RAW = "camera raw, of which farzoo could read only a preview; develop it to TIFF or JPEG"
 _GDAL_NODATA = 42113
-UPRIGHT = {
+_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -44,7 +44,6 @@ UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-"""What turns an image upright, by its EXIF orientation."""
 MISSING = "the file is missing"
 _TOO_LARGE = (
     f"larger than the limit of {MAX_PIXELS // 10**6} megapixels; `predict --tile N` maps such an image"
@@ -87,6 +86,11 @@ class Opened:
 
     def samples(self) -> NDArray[Any]:
         return self.read_samples() if self.image is None else np.asarray(self.image)
+
+
+def turn_upright(image: Image.Image, orientation: int) -> Image.Image:
+    """The image as its EXIF orientation says to show it."""
+    return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
 
 
 @contextmanager

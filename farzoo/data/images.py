@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from farzoo.data.formats import (
-    UPRIGHT,
     ImageError,
     NoDataError,
     Opened,
@@ -21,6 +20,7 @@ from farzoo.data.formats import (
     image_errors,
     opaque_value,
     open_image,
+    turn_upright,
 )
 from farzoo.data.input_spec import InputSpec, sample_type
 from farzoo.data.nodata import FILL, MIN_COVERAGE, WHOLE_ENOUGH, in_any_band, undeclared_fill
@@ -121,7 +121,7 @@ def _convert(opened: Opened, spec: InputSpec) -> tuple[Image.Image, str | None]:
             side = max(spec.width, spec.height, 256)  # enough for a steady fingerprint
             image.draft(None, (side, side))
         image = _flattened(image)
-    return image.transpose(UPRIGHT[opened.orientation]) if opened.orientation in UPRIGHT else image, hint
+    return turn_upright(image, opened.orientation), hint
 
 
 def resized(image: Image.Image, spec: InputSpec) -> NDArray[np.uint8]:

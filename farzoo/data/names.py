@@ -9,11 +9,6 @@ _NO_DEFECT = re.compile(
     r"(parts?|images?|samples?)?"
 )
 
-_NO_DEFECT = re.compile(
-    r"(ok|okay|normal|nominal|good|healthy|pass|flawless|(defect)?free|non?defect(s|ive)?|nofinding|正常|良品)"
-    r"(parts?|images?|samples?)?"
-)
-
 
 def tidy(name: str) -> str:
     """The name in one Unicode form, without stray spaces."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from farzoo.data.formats import UPRIGHT, Opened, open_image
+from farzoo.data.formats import Opened, open_image, turn_upright
 
 Size = tuple[float, float]
 """Width and height."""
@@ -83,7 +83,7 @@ class Region:
                 ImageDraw.Draw(drawn).polygon(inset.round().ravel().tolist(), fill=1)
             return np.array(drawn)
         drawn = Image.fromarray(self._stored_mask().astype(np.float32))
-        drawn = drawn.transpose(UPRIGHT[self.orientation]) if self.orientation in UPRIGHT else drawn
+        drawn = turn_upright(drawn, self.orientation)
         return np.array(drawn.resize(size, Image.Resampling.BOX)) > 0  # a thin crack must not vanish
 
     def _stored_mask(self) -> NDArray[np.bool_]:
@@ -113,9 +113,7 @@ def read_mask(path: Path | bytes) -> NDArray[np.bool_]:
     if samples.shape[2] in (2, 4) and not samples[..., -1].all():  # painted on a transparent layer
         values = samples[..., -1]
     marked = Image.fromarray(values > (values.max() / 2 if is_lossy else 0))  # JPEG rings around an edge
-    return np.array(
-        marked.transpose(UPRIGHT[opened.orientation]) if opened.orientation in UPRIGHT else marked
-    )
+    return np.array(turn_upright(marked, opened.orientation))
 
 
 def _turned(points: NDArray[Any], orientation: int) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from farzoo.data.readers.reading import split_named_in
 from farzoo.data.walk import IMAGE_SUFFIXES, is_file, is_folder, is_image_name, list_folder, walk
 from farzoo.errors import FarzooError
 
-_IMAGE_FOLDERS = ("images", "jpegimages")
+IMAGE_FOLDERS = ("images", "jpegimages")
 
 
 class AmbiguousImage(FarzooError):
@@ -52,7 +52,7 @@ class ImageFinder:
         self._claims: dict[Path, str] = {}
         self._folder = folder
         self.tries_working_folder = False
-        inside = [path for name in _IMAGE_FOLDERS for path in self._listing(folder)[0].matching(name)]
+        inside = [path for name in IMAGE_FOLDERS for path in self._listing(folder)[0].matching(name)]
         self._home = images or next(iter(inside), folder)
         self._bases = [images] if images else list(dict.fromkeys([folder, self._home]))
 

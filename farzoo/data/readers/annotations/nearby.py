@@ -6,14 +6,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from farzoo.data.names import counted, fold, listing
-from farzoo.data.readers.locate import ImageFinder
+from farzoo.data.readers.locate import IMAGE_FOLDERS, ImageFinder
 from farzoo.data.readers.reading import SPLIT_WORDS, Reading, Source, split_named_in
 from farzoo.data.sample import Sample
 from farzoo.data.walk import IMAGE_SUFFIXES, walk
 from farzoo.errors import FarzooError
 
 _LABEL_FOLDERS = ("annotations", "annotation", "xml", "xmls", "label", "labels")
-_IMAGE_FOLDERS = ("images", "jpegimages")
 
 
 class NearbyImages:
@@ -63,7 +62,7 @@ class NearbyImages:
         """All on disk, but for the masks and previews that exports put beside them."""
 
         def is_filed(path: Path) -> bool:
-            return any(fold(name) in _IMAGE_FOLDERS for name in path.parts[len(self.top.parts) : -1])
+            return any(fold(name) in IMAGE_FOLDERS for name in path.parts[len(self.top.parts) : -1])
 
         photos = walk(self._options.images or self.top, IMAGE_SUFFIXES)
         stems, suffixes = {path.stem for path in labelled}, {path.suffix for path in labelled}

@@ -1,11 +1,11 @@
 """One photo that was copied into the folder of each of its labels."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from pathlib import Path
 
+from farzoo.data.fingerprints import hex_digest
 from farzoo.data.names import counted, listing, means_no_defect
 from farzoo.data.sample import Sample
 
@@ -18,7 +18,7 @@ def join_copies(samples: list[Sample]) -> list[str]:
         if sample.labels and not any(map(means_no_defect, sample.labels)):
             namesakes[sample.split, sample.path.name].append(sample)
     sets = list(namesakes.values())
-    for key in (_size, _middle, _digest):  # the cheapest first
+    for key in (_size, _middle, hex_digest):  # the cheapest first
         sets = [part for one in sets if _differ(one) for part in _divided(one, key)]
     sets = list(filter(_differ, sets))
     for first, *others in sets:
@@ -55,8 +55,3 @@ def _middle(path: Path) -> bytes:
     with path.open("rb") as file:
         file.seek(_size(path) // 2)
         return file.read(256)
-
-
-def _digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
